@@ -1,0 +1,173 @@
+"""The `curiosity` command: its flags, and how its failures are shown."""
+
+import argparse
+import importlib
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from . import __version__
+from .config import EnvConfig
+from .errors import RunError, UsageError, suggestion
+from .flags import Parser
+from .runtime import mpi
+
+_TABLE_FORMATS = ("markdown", "csv", "latex")
+
+
+def _count(text: str) -> int:
+    """A whole number from 1 up, in any notation."""
+    try:
+        number = float(text)
+    except ValueError:
+        number = 0.0
+    if not (1 <= number <= 1e15 and number.is_integer()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+    return int(number)
+
+
+def _add_config_flags(parser: Parser) -> None:
+    parser.add_argument("--config", metavar="FILE", help="YAML options, which flags override")
+    parser.add_argument(
+        "--preset",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="a named overlay, such as quick",
+    )
+
+
+def _train(parser: Parser) -> None:
+    """Train an agent."""
+    parser.add_argument(
+        "--logdir", metavar="DIR", help="the run's folder [OPENAI_LOGDIR, or runs/…]"
+    )
+    parser.add_argument("--resume", metavar="DIR", help="continue the run in this folder")
+    _add_config_flags(parser)
+    parser.add_training_options()
+
+
+def _evaluate(parser: Parser) -> None:
+    """Score a checkpoint over whole episodes."""
+    parser.add_argument("path", nargs="?", help="a run folder or checkpoint, ours or a fork's")
+    parser.add_argument("--episodes", metavar="N", type=_count, default=32, help="[32]")
+    parser.add_argument("--random", action="store_true", help="score the random agent instead")
+    parser.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
+    parser.add_training_options(shown=[EnvConfig])
+
+
+def _video(parser: Parser) -> None:
+    """Film a checkpoint, as MP4 or GIF."""
+    parser.add_argument("path", help="a run folder or checkpoint, ours or a fork's")
+    parser.add_argument("--out", metavar="FILE", type=Path, required=True, help=".mp4 or .gif")
+    parser.add_argument("--steps", metavar="N", type=_count, default=4501, help="at most [4501]")
+    parser.add_argument("--envs", metavar="N", type=_count, default=1, help="tile this many [1]")
+    parser.add_argument(
+        "--horizon", metavar="N", type=_count, default=30, help="steps of an imagined rollout [30]"
+    )
+    parser.add_training_options(shown=[EnvConfig])
+
+
+def _plot(parser: Parser) -> None:
+    """Draw learning curves, and print a table of final scores."""
+    parser.add_argument("paths", metavar="DIR", nargs="+", type=Path, help="runs, or their parents")
+    parser.add_argument("--out", metavar="FILE", type=Path, help=".png, .pdf or .svg")
+    parser.add_argument("--column", default="eprew_recent", help="what to draw [eprew_recent]")
+    parser.add_argument("--paper", action="store_true", help="overlay the paper's Figure 2")
+    parser.add_argument("--table", choices=_TABLE_FORMATS, default="markdown", help="[markdown]")
+    parser.add_argument(
+        "--smooth", metavar="X", type=float, default=0.05, help="window, as a share of a run [0.05]"
+    )
+    parser.add_argument(
+        "--last", metavar="N", type=_count, default=20, help="updates in a final score [20]"
+    )
+    parser.add_argument("--env", dest="game", default="", help="the game of runs that record none")
+
+
+def _reproduce(parser: Parser) -> None:
+    """Run a grid of experiments: the paper's Figure 2, or your own."""
+    parser.add_argument("grid", help="figure2, or a YAML file")
+    parser.add_argument("--out", metavar="DIR", type=Path, help="[runs/<grid>]")
+    for flag, what in (("games", "env"), ("features", "feat_learning"), ("seeds", "seed")):
+        parser.add_argument(
+            f"--{flag}", nargs="+", metavar="X", help=f"only these values of --{what}"
+        )
+    parser.add_argument("--dry_run", action="store_true", help="show the list and stop")
+    parser.add_argument("--slurm", metavar="FILE", type=Path, help="write a Slurm array and stop")
+    parser.add_argument("--task", metavar="N", type=int, help="run only this one, counted from 0")
+    parser.add_training_options(shown=[])
+
+
+def _bench(parser: Parser) -> None:
+    """Time training on this machine. Takes the flags of `train`."""
+    parser.add_argument(
+        "--updates", metavar="N", type=_count, default=2, help="after the first [2]"
+    )
+    parser.add_argument("--ranks", metavar="N", type=_count, default=1, help="through mpiexec [1]")
+    parser.add_argument(
+        "--against", metavar="COMMAND", help="a program that writes progress.csv to OPENAI_LOGDIR"
+    )
+    parser.add_argument("--rounds", metavar="N", type=_count, default=1, help="turns for each [1]")
+    parser.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
+    _add_config_flags(parser)
+    parser.add_training_options(shown=[])
+
+
+_COMMANDS: dict[str, Callable[[Parser], None]] = {
+    declare.__name__[1:]: declare
+    for declare in (_train, _evaluate, _video, _plot, _reproduce, _bench)
+}
+
+
+def _dispatch(words: list[str]) -> None:
+    name = words[0] if words else "--help"
+    if name in ("-h", "--help"):
+        print("usage: curiosity COMMAND [flags]\n")
+        print("\n".join(f"  {name:<11}{declare.__doc__}" for name, declare in _COMMANDS.items()))
+    elif name == "--version":
+        print(__version__)
+    elif name not in _COMMANDS:
+        hint = suggestion(name, _COMMANDS)
+        raise UsageError(f"There is no command {name!r}; there are {', '.join(_COMMANDS)}.{hint}")
+    else:
+        declare = _COMMANDS[name]
+        parser = Parser(prog=f"curiosity {name}", description=declare.__doc__)
+        declare(parser)
+        parser.set_short_usage()
+        arguments: dict[str, Any] = parser.parse(words[1:])
+        getattr(importlib.import_module(f".commands.{name}", __package__), name)(**arguments)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Runs a command. The status is 2 for a refused request, and 1 for a failure."""
+    try:
+        _dispatch(list(sys.argv[1:] if words is None else words))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # As in `curiosity train --help | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _fail("", 141)
+    except UsageError as error:
+        if mpi.launcher()[2]:
+            time.sleep(3)  # Rank 0 usually has the same to say, and then ends us all.
+        return _fail(f"error: {error}\n", 2)
+    except RunError as error:
+        return _fail(f"error: {error}\n", 1)
+    except OSError as error:
+        return _fail(
+            f"error: {error.strerror or error}{f': {error.filename}' * bool(error.filename)}\n", 1
+        )
+    except Exception:
+        return _fail(traceback.format_exc(), 1)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    sys.stderr.write(message)
+    mpi.abort_all(status)
+    return status

@@ -1,0 +1,102 @@
+"""Times training, alone or in turn with another program."""
+
+import json
+import os
+import shutil
+import statistics
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..config import Config
+from ..errors import UsageError, install_hint
+from ..interfaces import Comm
+from ..reports.timing import PHASES
+from ..reports.watch import Timing, watch
+from ..runtime import hardware, limit
+from ..settings.resolve import resolve
+from ..settings.yaml_files import layered
+from .launch import training_command
+
+
+def bench(
+    updates: int,
+    ranks: int,
+    against: str | None,
+    rounds: int,
+    as_json: bool,
+    config: str | None,
+    preset: Sequence[str],
+    **flags: Any,
+) -> None:
+    given = layered(Path(config) if config else None, preset, flags) | {"num_timesteps": 10**15}
+    settings = resolve(given)
+    command = _launcher(ranks) + training_command(given)
+    ours, theirs = [], []
+    for _ in range(rounds):
+        ours.append(watch(command, updates))
+        if against:
+            theirs.append(watch(against, updates))
+    report = _summary(ours) | _breakdown(settings, ours, ranks)
+    if theirs:
+        report["against"] = _summary(theirs)
+        report["ratio"] = report["steps_per_second"] / report["against"]["steps_per_second"]
+    print(json.dumps(report) if as_json else _as_text(report))
+
+
+def _launcher(ranks: int) -> list[str]:
+    if ranks == 1:
+        return []
+    # The `mpich` wheel puts its launcher beside Python, and mpi4py prefers its library.
+    folders = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    mpiexec = shutil.which("mpiexec", path=folders)
+    if mpiexec is None:
+        raise UsageError(f"--ranks needs mpiexec. {install_hint('mpi')}")
+    return [mpiexec, "-n", str(ranks)]
+
+
+def _summary(timings: list[Timing]) -> dict[str, Any]:
+    return {
+        "steps_per_second": statistics.median(timing.steps_per_second for timing in timings),
+        "startup_seconds": statistics.median(timing.startup for timing in timings),
+        "peak_gigabytes": max(timing.memory for timing in timings) / 1e9,
+    }
+
+
+def _breakdown(config: Config, timings: list[Timing], ranks: int) -> dict[str, Any]:
+    """The limit is a step's arithmetic at the peak rate, plus its measured emulation."""
+    phases = {p: statistics.median(timing.mean(f"{p}_secs") for timing in timings) for p in PHASES}
+    cores = hardware.claim_share(Comm()).cores
+    hardware.keep_freed_memory()
+    peak, flops = limit.peak_flops(config.precision, cores), limit.flops_per_step(config, cores)
+    steps = ranks * config.envs_per_process * config.rollout_steps
+    best = 1 / (flops / peak + phases["emulation"] / steps)
+    return {
+        "phase_seconds": phases,
+        "gflop_per_step": flops / 1e9,
+        "peak_gflops": peak / 1e9,
+        "limit_steps_per_second": best,
+        "share_of_limit": _summary(timings)["steps_per_second"] / best,
+    }
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    def basics(summary: dict[str, Any]) -> dict[str, str]:
+        return {
+            "steps a second": f"{summary['steps_per_second']:,.1f}",
+            "start to first rollout": f"{summary['startup_seconds']:.1f} s",
+            "peak memory": f"{summary['peak_gigabytes']:.2f} GB",
+        }
+
+    lines, phases = basics(report), report["phase_seconds"]
+    for phase, seconds in phases.items():
+        lines[f"  {phase}"] = f"{seconds:.2f} s an update ({seconds / sum(phases.values()):.0%})"
+    lines["share of the limit"] = (
+        f"{report['share_of_limit']:.0%} of {report['limit_steps_per_second']:,.0f} steps a second "
+        f"({report['gflop_per_step']:.3g} GFLOP a step at {report['peak_gflops']:,.0f} GFLOP/s)"
+    )
+    if "against" in report:
+        lines |= {f"other: {name}": text for name, text in basics(report["against"]).items()}
+        lines["ours over the other"] = f"{report['ratio']:.2f}×"
+    return "\n".join(f"{name:<30} {text}" for name, text in lines.items())

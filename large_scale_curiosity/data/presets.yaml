@@ -1,0 +1,32 @@
+# Presets for `--preset NAME`. docs/configuration.md says what each is for.
+
+quick:
+  env: Breakout
+  envs_per_process: 8
+  num_timesteps: 307200
+
+# The paper's figures.
+figure2: {emulator: atari-py, num_timesteps: 1e8}
+figure3a: {env_kind: mario, envs_per_process: 128, num_timesteps: 1e8}
+figure3c: {env_kind: retro_multi, num_timesteps: 1e8}
+figure5: {env_kind: maze, tv: 0, ext_coeff: 1, int_coeff: 0.01, use_news: 1}
+figure6: {env_kind: maze, tv: 1, ext_coeff: 1, int_coeff: 0.01, use_news: 1}
+
+# The settings of each method's published program.
+prediction: {method: prediction, feat_learning: none}
+db: {method: db}
+vdm: {method: vdm, env: MontezumaRevenge}
+disagreement: {method: disagreement, stickyAtari: 1}
+rnd:
+  method: rnd
+  env: MontezumaRevenge
+  envs_per_process: 128
+  nepochs: 4
+  nminibatches: 4
+  shuffle: 0
+  stickyAtari: 1
+multistep: {method: multistep, num_preds: 2, pred_discount: 0.2}
+patience: {method: patience, feat_learning: idf}
+audio: {method: audio, feature_space: fft, train_discriminator: 1, discriminator_weighted: 1}
+navigation: {policy: lstm, lstm1_size: 256, lstm2_size: 512, aux_input: 1, nsteps_per_seg: 900, ext_reward: raw}
+errorlstm: {policy: errorlstm, feat_learning: idf, feat_sharedWpol: 1, ext_coeff: 1, int_coeff: 0}

@@ -1,0 +1,137 @@
+"""Atari games, with the paper's protocol and pixels."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ..config import EnvConfig
+from ..interfaces import Array, State
+from . import games, noise
+from .emulators import AlePy, AtariPy, Emulator
+from .frame_env import FrameEnv, Step
+from .pictures import SIDE, Shrinker
+from .sound import SAMPLES_PER_FRAME, sound_features
+
+FRAMES_PER_STEP = 4
+_NOOP = 0
+_MONTEZUMA_PLACE = [3, 42, 43]  # The RAM bytes of the room, x and y.
+
+
+class Atari(FrameEnv):
+    """The minimal action set, no-op starts, and four frames a step.
+
+    Nothing presses fire on a reset, and a lost life does not end an episode.
+    """
+
+    def __init__(self, config: EnvConfig, seed: int, sound: bool = False) -> None:
+        super().__init__(seed)
+        self._config = config
+        self._game = games.game_of(config.env)
+        self._emulator_name = games.choose_emulator(config.emulator, self._game)
+        self._rom = games.roms(self._emulator_name)[self._game]
+        self._samples = np.zeros((FRAMES_PER_STEP, SAMPLES_PER_FRAME), np.uint8) if sound else None
+        self._emulator = self._switch_on(seed)
+        self._actions = list(self._emulator.ale.getMinimalActionSet())
+        self._last_two = np.zeros((2, *self._emulator.screen_shape), np.uint8)
+        self._screen = self._last_two[0].copy()
+        self._shrink = Shrinker(self._emulator.screen_shape)
+        self._frame_action = self._step_action = _NOOP
+        self._places: set[tuple[int, ...]] = set()
+        self.observation_space = spaces.Box(0, 255, (SIDE, SIDE, 1), np.uint8)
+        self.action_space = spaces.Discrete(len(self._actions))
+
+    def _switch_on(self, seed: int) -> Emulator:
+        if self._emulator_name == "atari-py":
+            return AtariPy(self._rom, seed)
+        return AlePy(self._rom, seed, sound=self._samples is not None)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self._emulator = self._switch_on(seed % 2**31)
+        ale = self._emulator.ale
+        ale.reset_game()
+        if self._config.noop_max:
+            for _ in range(self.np_random.integers(1, self._config.noop_max + 1)):
+                ale.act(self._actions[_NOOP])
+                if ale.game_over():
+                    ale.reset_game()
+        self._frame_action = self._step_action = _NOOP
+        self._places.clear()
+        if self._samples is not None:
+            self._samples[:] = 0
+        self._emulator.read_screen(self._last_two[0])
+        self._last_two[1] = self._last_two[0]
+        return self._frame(), self._sound_info()
+
+    def step(self, action: int) -> Step:
+        config, ale = self._config, self._emulator.ale
+        if not (config.sticky_env and self.np_random.random() < 0.5):
+            self._step_action = action
+        reward, over = 0.0, False
+        for frame in range(FRAMES_PER_STEP):
+            if not (config.stickyAtari and self.np_random.random() < 0.25):
+                self._frame_action = self._step_action
+            reward += ale.act(self._actions[self._frame_action])
+            over = bool(ale.game_over())
+            if self._samples is not None:
+                self._samples[frame:] = ale.getAudio()
+            # Only a step's last two screens are seen. Where the game ends sooner, training
+            # sees the next episode instead.
+            if frame >= FRAMES_PER_STEP - 2 or over:
+                self._emulator.read_screen(self._last_two[frame % 2])
+            if over:
+                break
+        return self._frame(), reward, over, False, self._sound_info() | self._room_info()
+
+    def _frame(self) -> Array:
+        np.maximum(self._last_two[0], self._last_two[1], out=self._screen)
+        if self._config.pixelNoise:
+            noise.add_pixel_noise(self._screen, self.np_random)
+        if self._config.randomBoxNoise:
+            noise.add_box_noise(self._screen, self.np_random)
+        return self._shrink(self._screen)
+
+    def _sound_info(self) -> dict[str, Any]:
+        if self._samples is None:
+            return {}
+        samples = self._samples.flatten()
+        return {"sound": sound_features(samples), "samples": samples}
+
+    def _room_info(self) -> dict[str, Any]:
+        if self._game != "MontezumaRevenge":
+            return {}
+        self._places.add(tuple(self._emulator.ale.getRAM()[_MONTEZUMA_PLACE].tolist()))
+        rooms = {place[0] for place in self._places}
+        return {"summary": {"visited_rooms": rooms, "pos_count": len(self._places)}}
+
+    def picture(self) -> Array:
+        return self._screen.copy()
+
+    def get_carry(self) -> State:
+        # `reset_game` leaves some of the console as it was, which varies the next episode.
+        return super().get_carry() | {"console": self._emulator.get_state()}
+
+    def set_carry(self, carry: State) -> None:
+        super().set_carry(carry)
+        self._emulator.set_state(carry["console"])
+
+    def about(self) -> dict[str, str]:
+        config, emulator = self._config, self._emulator
+        noises = ("stickyAtari", "sticky_env", "pixelNoise", "randomBoxNoise")
+        protocol = [
+            f"{FRAMES_PER_STEP} frames a step",
+            f"up to {config.noop_max} no-ops" if config.noop_max else "no no-ops",
+            *([f"--{name}" for name in noises if getattr(config, name)] or ["no sticky actions"]),
+            f"step limit {config.max_episode_steps or 'none'}",
+        ]
+        return {
+            "emulator": f"{emulator.name} {emulator.version}",
+            "rom_md5": hashlib.md5(self._rom.read_bytes(), usedforsecurity=False).hexdigest(),
+            "frames": games.fidelity(emulator.name, emulator.version, self._game),
+            "protocol": ", ".join(protocol),
+        }

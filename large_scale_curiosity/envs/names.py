@@ -1,0 +1,84 @@
+"""Settles which environment the user means, before any is made."""
+
+import dataclasses
+from collections.abc import Collection
+from typing import TypeVar
+
+from ..config import EnvConfig
+from ..errors import UsageError, require_extra, suggestion
+from ..options import declared
+from . import games
+
+ConfigT = TypeVar("ConfigT", bound=EnvConfig)
+
+PYTHON_FACTORY = "python:factory"
+"""Stands in the saved configuration for a function that was passed to `train`."""
+
+_FIXED_NAMES = {"mario": "SuperMarioBros-Nes", "retro_multi": "Pong-Atari2600", "maze": "MyWayHome"}
+_KINDS_OF_FLAG = {
+    **dict.fromkeys(("emulator", "noop_max", "stickyAtari", "sticky_env"), ("atari",)),
+    **dict.fromkeys(("pixelNoise", "randomBoxNoise"), ("atari",)),
+    **dict.fromkeys(("env_args", "obs_key", "colour", "vector_key"), ("gym",)),
+    "rom": ("mario", "retro", "retro_multi"),
+    "level": ("mario", "retro"),
+    "tv": ("maze",),
+}
+
+
+def runs_code(env: str) -> bool:
+    """Whether making this environment imports a module that the name chooses."""
+    return ":" in env
+
+
+def settle_env(config: ConfigT, given: Collection[str]) -> ConfigT:
+    """Fills in the kind, full name, emulator and limits. `given` names what the user set."""
+    kind = config.env_kind if "env_kind" in given else _kind_of(config.env)
+    if kind == "robopong":
+        raise UsageError(
+            "--env_kind robopong is not available: its simulator, Roboschool, installs on no "
+            "current Python."
+        )
+    for flag, kinds in _KINDS_OF_FLAG.items():
+        if kind not in kinds and getattr(config, flag) != declared(EnvConfig)[flag].default:
+            raise UsageError(f"--{flag} is for --env_kind {' or '.join(kinds)}, not {kind}.")
+    if kind == "atari":
+        return _settle_atari(config)
+    if kind in ("gym", "retro") and "env" not in given:
+        raise UsageError(f"--env_kind {kind} needs --env to name the environment.")
+    if kind == "maze":
+        require_extra("vizdoom", "maze", "--env_kind maze")
+    elif kind != "gym":
+        require_extra("stable_retro", "retro", f"--env_kind {kind}")
+    return dataclasses.replace(
+        config,
+        env_kind=kind,
+        env=_FIXED_NAMES.get(kind, config.env),
+        max_episode_steps=config.max_episode_steps if "max_episode_steps" in given else 0,
+    )
+
+
+def _settle_atari(config: ConfigT) -> ConfigT:
+    game = games.game_of(config.env)
+    if config.stickyAtari and config.noop_max not in (0, EnvConfig.noop_max):
+        raise UsageError("--stickyAtari has no no-op starts, so leave out --noop_max.")
+    return dataclasses.replace(
+        config,
+        env_kind="atari",
+        env=games.paper_id(game),
+        emulator=games.choose_emulator(config.emulator, game),
+        noop_max=0 if config.stickyAtari else config.noop_max,
+    )
+
+
+def _kind_of(env: str) -> str:
+    if runs_code(env):
+        return "gym"
+    if games.find_game(env):
+        return "atari"
+    import gymnasium
+
+    if env in gymnasium.registry:
+        return "gym"
+    hint = games.nearest_game(env) or suggestion(env, gymnasium.registry)
+    hint = hint or " An id that a package registers is written package:id."
+    raise UsageError(f"There is no Atari game or Gymnasium environment {env!r}.{hint}")

@@ -1,0 +1,80 @@
+"""The environment as the agent sees it, for use outside training."""
+
+from collections import deque
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from ..config import MAX_SEED, EnvConfig
+from ..errors import UsageError, suggestion
+from ..interfaces import Array
+from ..options import declared, parse_fields
+from .frame_env import FrameEnv, Step
+from .make import Recipe
+from .names import settle_env
+
+
+class StackedEnv(gymnasium.Env[Array, Any]):
+    """Joins the last frames on the last axis, oldest first. A reset fills every slot."""
+
+    metadata = FrameEnv.metadata
+
+    def __init__(self, recipe: Recipe, seed: int, render_mode: str | None = None) -> None:
+        self._env, self._core = recipe.make(seed)
+        shapes = recipe.spaces_of(self._env, {})
+        low, high = (0, 255) if shapes.is_image else (-np.inf, np.inf)
+        self.observation_space = gymnasium.spaces.Box(
+            low, high, shapes.observation, shapes.dtype.type
+        )
+        self.action_space = self._env.action_space
+        self.action_space.seed(seed)
+        self.render_mode = render_mode
+        self._stack = shapes.stack
+        self._frames: deque[Array] = deque(maxlen=shapes.stack)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        frame, info = self._env.reset(seed=seed)
+        self._frames.extend([frame] * self._stack)
+        return np.concatenate(self._frames, -1), info
+
+    def step(self, action: Any) -> Step:
+        if not self._frames:
+            raise gymnasium.error.ResetNeeded("Call reset() before step().")
+        frame, reward, terminated, truncated, info = self._env.step(action)
+        self._frames.append(frame)
+        return np.concatenate(self._frames, -1), float(reward), terminated, truncated, info
+
+    def render(self) -> Any:
+        return self._core.picture() if self.render_mode else None
+
+    def close(self) -> None:
+        self._env.close()
+
+
+def make_env(
+    env_id: str, *, seed: int = 0, render_mode: str | None = None, **flags: Any
+) -> StackedEnv:
+    """A Gymnasium environment with the observations that training uses.
+
+    Args:
+        env_id: Anything that `--env` takes.
+        seed: The emulator's seed. It also fixes the no-op starts and any noise.
+        render_mode: `rgb_array` makes `render()` return the screen.
+        **flags: Options of the Environment group, such as `emulator`, `noop_max` and
+            `max_episode_steps`.
+    """
+    for name in flags.keys() - declared(EnvConfig).keys():
+        raise UsageError(f"make_env has no option {name}.{suggestion(name, declared(EnvConfig))}")
+    if not 0 <= seed <= MAX_SEED:
+        raise UsageError(f"The seed must be from 0 to {MAX_SEED:,}, not {seed}.")
+    given = flags | {"env": env_id}
+    config = settle_env(EnvConfig(**parse_fields(EnvConfig, given)), given)
+    env = StackedEnv(Recipe(config, pictures=bool(render_mode)), seed, render_mode)
+    arguments = flags | {"env_id": env_id, "seed": seed, "render_mode": render_mode}
+    env.spec = EnvSpec("Curiosity-v0", f"{__name__}:make_env", kwargs=arguments)
+    return env

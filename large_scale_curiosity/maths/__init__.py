@@ -1,0 +1,1 @@
+"""The arithmetic of an update that needs no graph."""

@@ -1,0 +1,55 @@
+"""The log columns about finished episodes."""
+
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from ..interfaces import Episode, State
+
+_WINDOW = 100
+
+
+class Tally:
+    """Takes the episodes of all ranks, in the order in which they ended."""
+
+    def __init__(self) -> None:
+        self._last: list[list[float]] = []  # The score and length of the latest episodes.
+        self._seen: dict[str, list[Any]] = {}
+        self._columns: dict[str, Any] = {
+            **dict.fromkeys(("eprew", "eplen", "eprew_recent", "best_ext_ret")),
+            "epcount": 0,
+            "tcount": 0,
+        }
+
+    def add(self, episodes: Sequence[Episode]) -> dict[str, Any]:
+        """Counts one rollout's episodes. Most columns keep their values if there are none."""
+        scores, columns = [episode.score for episode in episodes], self._columns
+        if episodes:
+            self._last = (self._last + [[e.score, e.length] for e in episodes])[-_WINDOW:]
+            columns["eprew"], columns["eplen"] = map(
+                statistics.fmean, zip(*self._last, strict=True)
+            )
+            columns["eprew_recent"] = statistics.fmean(scores)
+            best = columns["best_ext_ret"]
+            columns["best_ext_ret"] = max(scores if best is None else [*scores, best])
+            columns["epcount"] += len(episodes)
+            columns["tcount"] += sum(episode.length for episode in episodes)
+            self._add_summaries(episodes)
+        return columns | {"recent_best_ext_ret": max(scores, default=None)}
+
+    def _add_summaries(self, episodes: Sequence[Episode]) -> None:
+        """Numbers are averaged. Sets are joined, and `<name>_total` counts all members so far."""
+        for name in dict.fromkeys(name for episode in episodes for name in episode.summary):
+            values = [episode.summary[name] for episode in episodes if name in episode.summary]
+            if isinstance(values[0], set):
+                self._columns[name] = sorted(set().union(*values))
+                self._seen[name] = sorted({*self._seen.get(name, ()), *self._columns[name]})
+                self._columns[f"{name}_total"] = len(self._seen[name])
+            else:
+                self._columns[name] = statistics.fmean(values)
+
+    def get_state(self) -> State:
+        return {"last": self._last, "seen": self._seen, "columns": self._columns}
+
+    def set_state(self, state: State) -> None:
+        self._last, self._seen, self._columns = state["last"], state["seen"], state["columns"]

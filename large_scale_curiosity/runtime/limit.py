@@ -1,0 +1,85 @@
+"""How fast a run could be on this machine: its arithmetic, and the best rate of arithmetic."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..config import Config
+from ..graph.framework import Operation, Tensor, tf
+from .agent import Agent
+from .arena import Arena
+from .trainer import Trainer
+
+_PRODUCTS = ("MatMul", "Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter")
+_SIDE = 2048
+
+
+class _CountingSession:
+    """Stands in for a `tf.Session`, and counts the products and convolutions that it runs."""
+
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        self.counts: list[int] = []
+
+    def run(self, fetches: Any, feed: Mapping[Tensor, Any] | None, *_: Any) -> Any:
+        products = [op for op in _needed(fetches, feed or {}) if op.type in _PRODUCTS]
+        operands = [[*op.inputs, op.outputs[0]] for op in products]
+        result, values = self._session.run((fetches, operands), feed)
+        self.counts += [_flops(op, *arrays) for op, arrays in zip(products, values, strict=True)]
+        return result
+
+
+def _needed(fetches: Any, fed: Collection[Tensor]) -> set[Operation]:
+    waiting = [getattr(fetch, "op", fetch) for fetch in tf.nest.flatten(fetches)]
+    needed = set()
+    while waiting:
+        if (op := waiting.pop()) not in needed:
+            needed.add(op)
+            waiting += [x.op for x in op.inputs if x not in fed] + op.control_inputs
+    return needed
+
+
+def _flops(op: Operation, *arrays: Any) -> int:
+    """Two operations for each multiply-add. `arrays` are the inputs, then the output."""
+    if op.type == "MatMul":
+        return 2 * math.isqrt(math.prod(array.size for array in arrays))  # √(mk · kn · mn)
+    kernel = arrays[-1] if op.type == "Conv2DBackpropFilter" else arrays[1]
+    image = arrays[2]  # The convolution's output, or the gradient of it.
+    return int(2 * image.size * math.prod(kernel.shape[:3]))
+
+
+def flops_per_step(config: Config, cores: int) -> float:
+    """Counted over one real update of one environment. An LSTM's loop is left out."""
+    steps = min(config.nsteps_per_seg, 128)
+    small = dataclasses.replace(
+        config, envs_per_process=1, nsteps_per_seg=steps, nsegs_per_env=1, nlumps=1
+    )
+    arena = Arena.surveyed(small, cores)
+    with arena.pool(1, np.random.default_rng(0)) as pool:
+        agent = Agent(small, arena.survey.spaces, cores)
+        counter = agent.session.tf_session = _CountingSession(agent.session.tf_session)
+        pool.wait_until_ready()
+        Trainer(agent, pool).update(lambda fraction: None)
+    return sum(counter.counts) / steps
+
+
+def peak_flops(precision: str, cores: int) -> float:
+    """The best rate at which the device multiplies large matrices, one on each core."""
+    with tf.Graph().as_default():
+        matrices = [tf.Variable(tf.ones([_SIDE, _SIDE], precision)) for _ in range(cores)]
+        corners = [tf.matmul(matrix, matrix)[0, 0] for matrix in matrices]
+        settings = tf.ConfigProto(
+            intra_op_parallelism_threads=1, inter_op_parallelism_threads=cores
+        )
+        with tf.Session(config=settings) as session:
+            session.run(tf.global_variables_initializer())
+            best = math.inf
+            for _ in range(10):
+                start = time.perf_counter()
+                session.run(corners)
+                best = min(best, time.perf_counter() - start)
+    return cores * 2 * _SIDE**3 / best

@@ -1,0 +1,123 @@
+"""The Session of one model, and the threads that run parts through it side by side."""
+
+import functools
+import os
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..config import Config
+from ..errors import RunError
+from ..graph.framework import Tensor, has_gpu, silence, tf
+from ..graph.model import Model
+from ..interfaces import Array, Spaces
+from ..reports.timing import Stopwatch
+
+Feed = Mapping[Tensor, Any]
+_MOST_LANES = 8
+
+
+class Session:
+    """On a processor, each core takes whole parts, a *lane*, rather than a slice of every
+    operation. Its data then stays in its cache, and it never waits for another core.
+    """
+
+    def __init__(self, config: Config, spaces: Spaces, cores: int, stopwatch: Stopwatch) -> None:
+        self.on_gpu = has_gpu()
+        self.lanes = 1 if self.on_gpu else min(cores, _MOST_LANES)
+        self.stopwatch = stopwatch
+        self.model = Model(config, spaces, for_cpu=not self.on_gpu)
+        settings = tf.ConfigProto(
+            allow_soft_placement=True,
+            intra_op_parallelism_threads=cores // self.lanes,
+            inter_op_parallelism_threads=cores,
+        )
+        settings.gpu_options.allow_growth = True
+        if not self.on_gpu:
+            settings.graph_options.rewrite_options.disable_meta_optimizer = bool(
+                int(os.environ.get("NOMETA", 0))
+            )
+        with silence():
+            self.tf_session = tf.Session(graph=self.model.graph, config=settings)
+        self._threads = ThreadPoolExecutor(self.lanes)
+        self.run(self.model.initialise)
+        if self.model.reward.after_init is not None:
+            self.run(self.model.reward.after_init)
+
+    @property
+    def device(self) -> str:
+        if not self.on_gpu:
+            return "CPU"
+        gpu = tf.config.get_visible_devices("GPU")[0]
+        return f"GPU {tf.config.experimental.get_device_details(gpu).get('device_name', '')}"
+
+    def run(self, fetches: Any, feed: Feed | None = None, in_lane: bool = False) -> Any:
+        """`Session.run`. `in_lane` keeps all its operations on the calling thread."""
+        options = tf.RunOptions(inter_op_thread_pool=-1 if in_lane and not self.on_gpu else 0)
+        metadata = tf.RunMetadata() if self.stopwatch.wants_operations() else None
+        if metadata is not None:
+            options.trace_level = tf.RunOptions.FULL_TRACE
+        try:
+            result = self.tf_session.run(fetches, feed, options, metadata)
+        except tf.errors.ResourceExhaustedError:
+            raise RunError("The device ran out of memory. Try more --nminibatches.") from None
+        if metadata is not None:
+            self.stopwatch.add_operations(metadata.step_stats)
+        return result
+
+    def run_each(self, fetches: Any, feeds: Iterable[Feed]) -> Iterator[Any]:
+        """Runs the feeds side by side, and yields in order, so that sums repeat to the bit."""
+        waiting: deque[Future[Any]] = deque()
+        for feed in feeds:
+            waiting.append(self._threads.submit(self.run, fetches, feed, True))
+            if len(waiting) > self.lanes + 1:  # Enough to keep the lanes busy; more take memory.
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+    def get_values(self) -> dict[str, Array]:
+        values: dict[str, Array] = self.run(self.model.variables)
+        return values
+
+    def set_values(self, values: Mapping[str, Array]) -> None:
+        """Sets those of the model's variables that `values` names."""
+        setters = {n: v.initializer for n, v in self.model.variables.items() if n in values}
+        self.run(setters, {op.inputs[1]: values[name] for name, op in setters.items()})
+
+    def fingerprint(self) -> int:
+        """A checksum of the trainable variables, which must all be finite."""
+        checksum = 0
+        for name, value in self.run(self.model.trainable).items():
+            if not np.isfinite(value).all():
+                raise RunError(f"Training diverged: {name} is no longer finite. Try a lower --lr.")
+            checksum = zlib.crc32(value.tobytes(), checksum)
+        return checksum
+
+    @functools.cached_property
+    def _meta_graph(self) -> bytes:
+        with self.model.graph.as_default():
+            meta = self.model.saver.export_meta_graph(clear_devices=True)
+        return bytes(meta.SerializeToString())
+
+    def save(self, prefix: Path) -> None:
+        try:
+            with self.model.graph.as_default():
+                self.model.saver.save(
+                    self.tf_session,
+                    str(prefix.resolve()),
+                    write_meta_graph=False,
+                    write_state=False,
+                )
+        except tf.errors.OpError as error:
+            # Its first line ends with the system's own words, such as "No space left on device".
+            raise OSError(error.message.splitlines()[0].split("; ")[-1]) from None
+        prefix.with_name(f"{prefix.name}.meta").write_bytes(self._meta_graph)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        self.tf_session.close()

@@ -1,0 +1,197 @@
+"""The agent that users hold, with the calls that the TensorFlow 1 forks have."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..config import Config
+from ..errors import UsageError
+from ..graph.model import value_weights
+from ..interfaces import Array, Batch, Comm, Spaces
+from ..maths import seeding
+from ..settings.resolve import resolve, tidy_names
+from ..settings.yaml_files import refuse_stored_code
+from ..store.weights import SavedAgent, read_agent
+from . import hardware, restoring
+from .agent import Agent
+from .arena import scout_for
+from .rollout import GAME_REWARDS
+
+
+class TrainedAgent:
+    """Acts and scores. Each has its own graph and session, so several can live side by side.
+
+    Attributes:
+        config: Its settings.
+        spaces: What it sees and does.
+        graph: Its `tf.Graph`.
+        session: Its `tf.compat.v1.Session`.
+    """
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self.config: Config = agent.config
+        self.spaces: Spaces = agent.model.spaces
+        self.graph = agent.model.graph
+        self.session = agent.session.tf_session
+        self._rng = seeding.stream(self.config.seed, 0, "loaded")
+        self._carried: dict[str, Array] = {}
+        # Scripts add operations of their own, such as a Saver.
+        self.graph._unsafe_unfinalize()
+
+    def get_ac_value_nlp(
+        self, ob: ArrayLike, reward: ArrayLike | None = None, vector: ArrayLike | None = None
+    ) -> tuple[Array, Array, Array]:
+        """Samples actions for observations `[B, 84, 84, 4]`.
+
+        A recurrent agent carries its state from call to call; see `reset`. One trained with
+        `--aux_input` also reads the last `reward` `[B]` and the environment's `vector`.
+
+        Returns:
+            Actions, values and negative log-probabilities, each `[B]`. Continuous and
+            multi-discrete actions are `[B, length]`.
+        """
+        ob = self._observations("ob", ob, "B")
+        envs, config, space = len(ob), self.config, self.spaces.actions
+        if self._carried and len(self._carried["starts"]) != envs:
+            raise UsageError(
+                f"The agent remembers {len(self._carried['starts'])} environments, but ob has "
+                f"{envs}. Call reset() first."
+            )
+        observed = {"observations": ob[:, None], "starts": np.ones((envs, 1), bool)} | self._carried
+        if reward is not None:
+            shaped = GAME_REWARDS[config.ext_reward](np.asarray(reward, np.float32))
+            observed["previous_rewards"] = shaped.reshape(envs, 1)
+        if vector is not None:
+            observed["vector"] = np.reshape(vector, (envs, 1, self.spaces.vector))
+        found = self._agent.act(observed, self._rng)
+        if config.recurrent or config.aux_input:
+            self._carried = {
+                "starts": np.zeros((envs, 1), bool),
+                "previous_actions": found["actions"],
+            }
+            self._carried |= {"state": found["state"]} if config.recurrent else {}
+        actions = found["actions"][:, 0].copy()
+        if space.kind == "continuous":
+            actions = np.clip(actions, np.float32(space.low), np.float32(space.high))
+        values = found["values"][:, 0] @ np.float32(value_weights(config))
+        return actions, values, found["neglogp"][:, 0]
+
+    def reset(self, which: ArrayLike | None = None) -> None:
+        """Forgets the past: of all environments, or of those in a mask or a list of rows."""
+        if which is None:
+            self._carried = {}
+        elif self._carried and np.size(which):
+            self._carried["starts"][np.asarray(which)] = True
+
+    def calculate_loss(
+        self, ob: ArrayLike, last_ob: ArrayLike, acs: ArrayLike, sound: ArrayLike | None = None
+    ) -> Array:
+        """The intrinsic reward `[B, T]`, before any scaling.
+
+        Args:
+            ob: `[B, T, 84, 84, 4]`.
+            last_ob: The observation after the last step, `[B, 1, 84, 84, 4]`.
+            acs: `[B, T]`.
+            sound: For `--method audio`, the sound features that each action made, `[B, T, 512]`.
+        """
+        ob, last = (
+            self._observations("ob", ob, "B", "T"),
+            self._observations("last_ob", last_ob, "B", "1"),
+        )
+        envs, steps = ob.shape[:2]
+        space, actions = self.spaces.actions, np.asarray(acs)
+        if last.shape[:2] != (envs, 1) or actions.shape != (envs, steps, *space.shape):
+            raise UsageError(
+                f"ob starts with {(envs, steps)}, so last_ob must start with {(envs, 1)} and acs "
+                f"be {(envs, steps, *space.shape)}, not {last.shape[:2]} and {actions.shape}."
+            )
+        if (
+            space.counts
+            and not ((actions >= 0) & (actions < space.counts) & (actions % 1 == 0)).all()
+        ):
+            raise UsageError(f"acs has values that are none of this agent's {space}.")
+        arrays = {
+            "observations": np.concatenate([ob, last], 1),
+            "actions": actions.astype(space.dtype),
+            "starts": np.zeros((envs, steps + 1), bool),
+        }
+        if self.spaces.sound:
+            if np.shape(sound) != (envs, steps, self.spaces.sound):  # type: ignore[arg-type]
+                raise UsageError(f"This agent needs sound={[envs, steps, self.spaces.sound]}.")
+            arrays["sound"] = np.pad(np.asarray(sound), [(0, 0), (1, 0), (0, 0)])
+        return self._agent.score(Batch(steps, arrays), self._rng)
+
+    def _observations(self, name: str, value: ArrayLike, *leading: str) -> Array:
+        array, shape = np.asarray(value), self.spaces.observation
+        if array.shape[len(leading) :] != shape or not array.size:
+            wanted = ", ".join(map(str, (*leading, *shape)))
+            raise UsageError(f"{name} must have shape [{wanted}], not {list(array.shape)}.")
+        converted = array.astype(self.spaces.dtype, copy=False)
+        if self.spaces.is_image and converted is not array and (converted != array).any():
+            raise UsageError(f"{name} must hold whole pixel values from 0 to 255.")
+        return converted
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator[Self]:
+        """Makes this agent's graph and session the default ones."""
+        with self.graph.as_default(), self.session.as_default():
+            yield self
+
+    def close(self) -> None:
+        self._agent.session.close()
+
+
+def configure(saved: SavedAgent, given: Mapping[str, Any], with_env: bool) -> Config:
+    """A checkpoint's settings under the user's. Inference is in float32 unless they say."""
+    given = tidy_names(given)
+    if with_env:
+        if not {"env", "env_kind"} & (saved.flags | given).keys():
+            raise UsageError(f"{saved.prefix} does not record its game. Name it with --env.")
+        refuse_stored_code(saved.flags, given)
+    return resolve(saved.flags | {"precision": "float32"} | given, with_env=with_env)
+
+
+def revive(saved: SavedAgent, config: Config, cores: int, say: Callable[[str], None]) -> Agent:
+    """An agent with a checkpoint's weights. Missing statistics come from `config`'s game."""
+    if config.precision == "bfloat16":
+        hardware.check_bfloat16()
+    agent = Agent(config, saved.spaces, cores)
+    restoring.load_weights(agent, saved)
+    if not saved.has_statistics:
+        with scout_for(config) as scout:
+            saved.check_fits(scout.survey.spaces, config.env)
+            restoring.start_estimate(scout, saved, say)
+            agent.session.set_values(restoring.finish_estimate(scout))
+    return agent
+
+
+def load_agent(path: str | os.PathLike[str], **flags: Any) -> TrainedAgent:
+    """Loads our checkpoint, or that of a TensorFlow 1 fork with the original's networks.
+
+    Args:
+        path: A run folder, a prefix with or without `.ckpt`, or one of a checkpoint's files.
+        **flags: Training options that override what the checkpoint shows. `env` names the
+            game, which is needed only to estimate missing observation statistics.
+    """
+
+    def say(message: str) -> None:
+        warnings.warn(message, stacklevel=2)
+
+    saved = read_agent(path, say)
+    names_env = bool({"env", "env_kind"} & flags.keys())
+    if not saved.has_statistics and not names_env:
+        raise UsageError(
+            f"{saved.prefix} has no observation statistics: they are in its .meta file, which is "
+            "missing or lacks them. Name the game, as env=…, to estimate them again."
+        )
+    config = configure(saved, flags, with_env=names_env)
+    if names_env and saved.has_statistics:
+        with scout_for(config) as scout:
+            saved.check_fits(scout.survey.spaces, config.env)
+    return TrainedAgent(revive(saved, config, hardware.claim_share(Comm()).cores, say))

@@ -1,0 +1,1 @@
+"""What a run keeps on disk, and the checkpoints of other programs."""

@@ -1,0 +1,126 @@
+"""A run's checkpoints: each a folder that appears whole or not at all."""
+
+import json
+import shutil
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .. import files
+from ..errors import UsageError
+from ..graph.model import FORMAT_VERSION
+from ..interfaces import State
+from .state_files import write_state
+
+PREFIX = "model.ckpt"
+_MANIFEST = "manifest.json"
+
+
+class Checkpoints:
+    """`RUN/checkpoints/update-NNNNNNNN/`: the Saver's files, the state, and their checksums."""
+
+    def __init__(self, run: Path) -> None:
+        self._run = run
+        self._root = run / "checkpoints"
+
+    def _newest_first(self) -> list[Path]:
+        return sorted(self._root.glob("update-" + "[0-9]" * 8), reverse=True)
+
+    def save(
+        self,
+        update: int,
+        state: State,
+        save_weights: Callable[[Path], None],
+        keep: int,
+        model_names: Sequence[str] = (),
+    ) -> None:
+        """Adds a checkpoint and prunes all but `keep`. Each name gets a copy of the model."""
+        draft, final = self._root / ".draft", self._root / f"update-{update:08d}"
+        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            draft.mkdir(parents=True)
+            save_weights(draft / PREFIX)
+            write_state(draft, state)
+            (draft / "checkpoint").write_text(_pointer(PREFIX))
+            sums = {file.name: _checksum(file) for file in sorted(draft.iterdir())}
+            (draft / _MANIFEST).write_text(json.dumps({"format": FORMAT_VERSION, "crc32": sums}))
+            for path in [*draft.iterdir(), draft]:
+                files.sync(path)
+            # Before the rename: a run killed in between redoes the update, and these with it.
+            for name in model_names:
+                self._keep_model(draft, name)
+            draft.rename(final)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        files.sync(self._root)
+        self._point_at(final)
+        for old in self._newest_first()[keep:]:
+            shutil.rmtree(old.rename(draft))  # Renamed first, so that half of one never shows.
+
+    def _point_at(self, checkpoint: Path) -> None:
+        """Writes the file that `tf.train.latest_checkpoint` reads."""
+        relative = checkpoint.relative_to(self._run) / PREFIX
+        files.replace(self._run / "checkpoint", _pointer(relative.as_posix()))
+
+    def _keep_model(self, checkpoint: Path, name: str) -> None:
+        """Copies a checkpoint's Saver files to `RUN/<name>.ckpt`, which is never pruned."""
+        # The index goes last, since it is what makes a checkpoint visible.
+        for file in sorted(checkpoint.glob(f"{PREFIX}.*"), key=lambda f: f.suffix == ".index"):
+            files.replace(self._run / f"{name}.ckpt{file.suffix}", file.read_bytes())
+
+    def newest_intact(self, say: Callable[[str], None]) -> Path | None:
+        """The newest checkpoint that is whole; None if there are none at all."""
+        found = self._newest_first()
+        for checkpoint in found:
+            damage = _damage(checkpoint)
+            if not damage:
+                return checkpoint
+            say(f"The checkpoint {checkpoint} is damaged ({damage}); trying the one before.")
+        if found:
+            raise UsageError(f"Every checkpoint in {self._root} is damaged.")
+        return None
+
+    def rewind_to(self, checkpoint: Path) -> None:
+        """Sets aside the damaged checkpoints after this one, since the run will redo them."""
+        for newer in self._newest_first():
+            if newer.name > checkpoint.name:
+                aside = newer.with_name(f"damaged-{newer.name}")
+                shutil.rmtree(aside, ignore_errors=True)
+                newer.rename(aside)
+        self._point_at(checkpoint)
+
+
+def check_format(version: object, path: Path) -> None:
+    if version != FORMAT_VERSION:
+        raise UsageError(
+            f"{path} has checkpoint format {version}, and this release reads format "
+            f"{FORMAT_VERSION}. Install a newer release."
+        )
+
+
+def _pointer(prefix: str) -> str:
+    return f'model_checkpoint_path: "{prefix}"\nall_model_checkpoint_paths: "{prefix}"\n'
+
+
+def _checksum(file: Path) -> int:
+    checksum = 0
+    with file.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _damage(checkpoint: Path) -> str:
+    """What is wrong with a checkpoint, or nothing."""
+    try:
+        manifest = json.loads((checkpoint / _MANIFEST).read_bytes())
+        version, sums = manifest["format"], dict(manifest["crc32"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return f"{_MANIFEST} is unreadable"
+    check_format(version, checkpoint)
+    for name, checksum in sums.items():
+        if not (checkpoint / name).is_file():
+            return f"{name} is missing"
+        if _checksum(checkpoint / name) != checksum:
+            return f"{name} has changed"
+    return ""

@@ -1,0 +1,84 @@
+"""A run's folder: its name, its lock and its configuration."""
+
+import fcntl
+import importlib.metadata
+import os
+import platform
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from .. import __version__, files
+from ..config import Config
+from ..errors import UsageError
+from ..settings.yaml_files import read_blocks, to_yaml
+
+CONFIG = "config.yaml"
+_SIGNS_OF_A_RUN = (CONFIG, "progress.csv", "log.txt", "checkpoint", "checkpoints", "*.monitor.csv")
+_LIBRARIES = "tensorflow tensorflow-probability numpy pillow gymnasium ale-py atari-py mpi4py"
+
+
+def safe_name(text: str) -> str:
+    """Text as one harmless part of a path."""
+    return re.sub(r"[^\w.]+", "-", text).strip("-.")[:60]
+
+
+def label(flags: Mapping[str, Any]) -> str:
+    """The method, or for the paper's method its features: `idf`, `rf`, `db`, …."""
+    method, features = flags.get("method", "prediction"), flags.get("feat_learning", "none")
+    if method == "prediction":
+        return "rf" if features == "none" else str(features)
+    return str(method) if features == "none" else f"{method}-{features}"
+
+
+def choose(logdir: str | os.PathLike[str] | None, config: Config) -> Path:
+    """`logdir`, else `OPENAI_LOGDIR`, else a new folder under `runs/`. It must hold no run."""
+    if named := logdir or os.environ.get("OPENAI_LOGDIR"):
+        folder = Path(named).expanduser()
+        refuse_occupied(folder)
+        return folder
+    env = config.env.removesuffix("NoFrameskip-v4")
+    words = [config.exp_name, env, label(config.flags()), f"seed{config.seed}"]
+    # The process number keeps apart the runs that a script starts in the same second.
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    return Path("runs", "-".join([*filter(None, map(safe_name, words)), stamp]))
+
+
+def refuse_occupied(folder: Path) -> None:
+    if any(any(folder.glob(pattern)) for pattern in _SIGNS_OF_A_RUN):
+        raise UsageError(
+            f"{folder} already holds a run. Continue it with --resume, or choose another --logdir."
+        )
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Makes the folder and keeps other runs out. The lock ends with the process."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / ".lock").open("w")
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"A live run is writing to {folder}.") from None
+        yield
+
+
+def write_config(folder: Path, config: Config, about: Mapping[str, Any]) -> None:
+    versions = {"large-scale-curiosity": __version__, "python": platform.python_version()}
+    for library in _LIBRARIES.split():
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions[library] = importlib.metadata.version(library)
+    files.replace(folder / CONFIG, to_yaml(config.flags(), {**about, "versions": versions}))
+
+
+def read_flags(folder: Path) -> dict[str, Any]:
+    if not (folder / CONFIG).is_file():
+        raise UsageError(f"{folder} holds no run of ours to resume: it has no {CONFIG}.")
+    return read_blocks(folder / CONFIG)["defaults"]
