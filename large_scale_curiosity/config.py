@@ -6,7 +6,7 @@ from typing import Any
 
 from .options import option, values_of
 
-MAX_SEED = 2**31 - 1  # The emulators take a C int.
+MAX_SEED = 2**31 - 2  # The emulators take a C int, and its greatest value stands in for 0.
 ENV_KINDS = ("atari", "gym", "mario", "retro", "retro_multi", "maze", "robopong")
 FEATURE_SPACES = ("none", "idf", "vaesph", "vaenonsph", "pix2pix")
 POLICIES = ("cnn", "lstm", "lnlstm", "errorlstm")

@@ -60,6 +60,8 @@ class Spaces:
         actions: The action space.
         vector: The length of the side input, such as velocity; 0 if there is none.
         sound: The length of the sound features; 0 if there are none.
+        motion: The share of an image's 4×4 blocks that change in a step of random play. It
+            only chooses between equal ways of computing.
     """
 
     frame: tuple[int, ...]
@@ -67,6 +69,7 @@ class Spaces:
     actions: Actions
     vector: int = 0
     sound: int = 0
+    motion: float = field(default=1.0, compare=False)
 
     @property
     def is_image(self) -> bool:

@@ -1,5 +1,6 @@
 """The recipes behind the records in tests/data, and the tolerances that go with them."""
 
+import dataclasses
 import json
 import zlib
 from pathlib import Path
@@ -12,7 +13,8 @@ from large_scale_curiosity.settings.resolve import resolve
 
 DATA = Path(__file__).parent / "data"
 PLAY = dict(np.load(DATA / "batch.npz"))
-BREAKOUT = Spaces((84, 84, 1), 4, Actions("discrete", (4,)))
+BREAKOUT = Spaces((84, 84, 1), 4, Actions("discrete", (4,)), motion=0.04)
+BUSY = dataclasses.replace(BREAKOUT, motion=1.0)  # Gets plain convolutions.
 GRADIENT_TOLERANCE, CHANGE_TOLERANCE = 5e-3, 3e-2
 
 

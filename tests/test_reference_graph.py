@@ -47,9 +47,10 @@ def recorded_batch():
 
 
 @pytest.mark.parametrize("name", [*WITH_UPDATES, "vaesph", "vaenonsph"])
-def test_one_batch(name):
+@pytest.mark.parametrize("spaces", [ref.BREAKOUT, ref.BUSY], ids=["changes", "plain"])
+def test_one_batch(name, spaces):
     record = ref.record(f"graph/{name}")
-    agent = ref.make_agent(**record["flags"])
+    agent = ref.make_agent(spaces, **record["flags"])
     assert shapes(agent) == record["variables"]
     check_batch(agent, recorded_batch(), record["batch"])
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..config import EnvConfig
+from ..config import MAX_SEED, EnvConfig
 from ..interfaces import Array, State
 from . import games, noise
 from .emulators import AlePy, AtariPy, Emulator
@@ -52,7 +52,7 @@ class Atari(FrameEnv):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None:
-            self._emulator = self._switch_on(seed % 2**31)
+            self._emulator = self._switch_on(seed % (MAX_SEED + 1))
         ale = self._emulator.ale
         ale.reset_game()
         if self._config.noop_max:

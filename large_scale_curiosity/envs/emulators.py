@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..config import MAX_SEED
 from ..interfaces import Array
 
 
@@ -49,7 +50,7 @@ class AtariPy(Emulator):
 
         self.ale = atari_py.ALEInterface()
         # It takes seed 0 to mean the clock, so 0 gets a number that no other seed has.
-        self._load(rom, seed or -(2**31))
+        self._load(rom, seed or MAX_SEED + 1)
         width, height = self.ale.getScreenDims()
         self.screen_shape = (height, width, 3)
 

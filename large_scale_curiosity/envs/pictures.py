@@ -19,6 +19,13 @@ def resize(plane: Array, height: int, width: int) -> Array:
     return np.asarray(Image.fromarray(plane).resize((width, height), Image.Resampling.BILINEAR))
 
 
+def motion_of(frames: Array, stack: int) -> float:
+    """The share of an observation's 4×4 blocks that change in a step, from `[T, 84, 84, C]`."""
+    differs = (frames[1:] != frames[:-1]).reshape(len(frames) - 1, SIDE // 4, 4, SIDE // 4, -1)
+    windows = np.lib.stride_tricks.sliding_window_view(differs.any((2, 4)), stack, axis=0)
+    return float(windows.any(-1).mean())
+
+
 class Shrinker:
     """Makes RGB screens grey, resizes them to 84 wide and `height` high, and truncates.
 

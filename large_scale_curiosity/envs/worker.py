@@ -1,5 +1,6 @@
 """The program of a worker process, which loads neither TensorFlow nor MPI."""
 
+import dataclasses
 import os
 import pickle
 import random
@@ -19,7 +20,10 @@ from ..errors import UsageError
 from ..interfaces import Array, Episode, Spaces, State
 from .episodes import Player
 from .make import Recipe
+from .pictures import motion_of
 from .shared import Layout, map_arrays
+
+_TRIAL_STEPS = 256
 
 PULSE: Layout = {"pulse": ((2,), np.int64)}
 """A count that rises while a worker gets on, and the number of the environment at work."""
@@ -49,16 +53,21 @@ class Service:
         self._pulse[1] = number
 
     def survey(self, recipe: Recipe, seed: int) -> Survey:
-        """Makes one environment and takes a step, to learn its spaces."""
+        """Makes one environment and plays a little, to learn its spaces."""
         _seed_globals(seed)
         player = self._players[0] = Player(recipe, 0, seed)
         info = player.info
-        actions = recipe.spaces_of(player.core, info).actions
-        player.step(actions.sample(np.random.default_rng(seed), 1)[0])
-        info = info | player.info
+        spaces = recipe.spaces_of(player.core, info)
+        frames = [player.frame]
+        for action in spaces.actions.sample(np.random.default_rng(seed), _TRIAL_STEPS):
+            self._working_on(0)
+            player.step(action)
+            frames.append(player.frame)
+            info = info | player.info
+        motion = motion_of(np.stack(frames), spaces.stack) if spaces.is_image else 1.0
         picture = player.core.picture() if recipe.pictures else None
         return Survey(
-            recipe.spaces_of(player.core, info),
+            dataclasses.replace(recipe.spaces_of(player.core, info), motion=motion),
             player.core.about(),
             None if picture is None else picture.shape,
             len(info.get("samples", ())),

@@ -6,16 +6,17 @@ from ..interfaces import Array
 from .framework import Tensor, tf
 
 
-def convolve(x: Tensor, kernel: Tensor, stride: int, padding: str, for_cpu: bool) -> Tensor:
+def convolve(x: Tensor, kernel: Tensor, stride: int, for_cpu: bool) -> Tensor:
+    """An unpadded convolution."""
     size, _, channels, filters = kernel.shape
     height, width = x.shape[1:3]
-    if for_cpu and padding == "VALID" and stride > 1 and size % stride == width % stride == 0:
+    if for_cpu and stride > 1 and size % stride == width % stride == 0:
         # Read `stride` neighbouring pixels as one with more channels. No data moves, and the
         # gradients fill the processor's vectors better.
         x = tf.reshape(x, [-1, height, width // stride, channels * stride])
         kernel = tf.reshape(kernel, [size, size // stride, channels * stride, filters])
-        return tf.nn.conv2d(x, kernel, [1, stride, 1, 1], padding)
-    return tf.nn.conv2d(x, kernel, [1, stride, stride, 1], padding)
+        return tf.nn.conv2d(x, kernel, [1, stride, 1, 1], "VALID")
+    return tf.nn.conv2d(x, kernel, [1, stride, stride, 1], "VALID")
 
 
 def transpose_convolve(x: Tensor, kernel: Tensor, stride: int, crop: int, for_cpu: bool) -> Tensor:

@@ -6,7 +6,7 @@ from . import networks
 from .features import decode, embed, features, finish
 from .framework import Tensor, tf
 from .inputs import Inputs, Observed, observation_statistics
-from .layers import leaky
+from .layers import leaky, without_last
 
 
 def predict(inputs: Observed, start: Tensor, actions: Tensor) -> Tensor:
@@ -16,10 +16,11 @@ def predict(inputs: Observed, start: Tensor, actions: Tensor) -> Tensor:
     return networks.forward_model(inputs.layers("dynamics_loss/dynamics"), start, actions)
 
 
-def model_input(inputs: Inputs, scope: str = "dynamics_features") -> Tensor:
+def model_input(inputs: Inputs) -> Tensor:
     """φ(o_t) or, with `--dyn_from_pixels`, the output of a convnet that the model trains."""
     if inputs.config.dyn_from_pixels:
-        return networks.encoder(inputs.layers(scope), inputs.observations, activation=leaky)
+        net = inputs.layers("dynamics_features")
+        return without_last(networks.encoder(net, inputs.view, activation=leaky))
     return features(inputs).current
 
 

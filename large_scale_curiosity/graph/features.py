@@ -7,8 +7,8 @@ from . import distributions, networks
 from .framework import Tensor, tf, tfp
 from .initialisers import constant, unit_columns
 from .inputs import Inputs, Observed
-from .layers import relu
-from .networks import WIDTH
+from .layers import relu, without_first, without_last
+from .networks import View, WIDTH
 
 POLICY_CONVNET = "pol/pol_features"
 SCOPES = {
@@ -36,7 +36,7 @@ class Features:
     loss: Tensor
 
 
-def embed(inputs: Observed, observations: Tensor) -> Tensor:
+def embed(inputs: Observed, observations: View) -> Tensor:
     """The feature network's output. A VAE's has φ first and its raw deviations after."""
     config = inputs.config
     scope = SCOPES[config.feat_learning]
@@ -53,7 +53,7 @@ def finish(config: Config, embedding: Tensor) -> Tensor:
 
 
 def embed_sequence(inputs: Inputs) -> Tensor:
-    return embed(inputs, inputs.sequence)
+    return embed(inputs, inputs.view)
 
 
 def features(inputs: Inputs) -> Features:
@@ -65,22 +65,26 @@ def _build(inputs: Inputs) -> Features:
     config = inputs.config
     loss = tf.zeros(inputs.shape)
     if config.feat_learning == "pix2pix":
-        return Features(inputs.sequence, inputs.observations, inputs.sequence[:, 1:], loss)
+        return Features(
+            inputs.sequence, without_last(inputs.sequence), without_first(inputs.sequence), loss
+        )
     embedding = inputs.once(embed_sequence)
     phi = finish(config, embedding)
     if config.feat_learning == "idf":
         loss = _inverse_dynamics_loss(inputs, phi)
     elif config.feat_learning != "none":
-        loss = _negative_evidence_bound(inputs, embedding[:, :-1])
+        loss = _negative_evidence_bound(inputs, without_last(embedding))
     frozen = config.feat_learning == "none" and not config.feat_sharedWpol
     phi = inputs.per_rollout("features", phi) if frozen else tf.stop_gradient(phi)
-    return Features(phi, phi[:, :-1], phi[:, 1:], loss)
+    return Features(phi, without_last(phi), without_first(phi), loss)
 
 
 def _inverse_dynamics_loss(inputs: Inputs, phi: Tensor) -> Tensor:
     """−log p(a_t | φ(o_t), φ(o_{t+1})). Its gradient flows through both features."""
     net, space = inputs.layers("inverse_dynamics/inverse_dynamics"), inputs.spaces.actions
-    hidden = net.dense(phi[:, :-1], WIDTH, relu, beside=phi[:, 1:], start=unit_columns)
+    hidden = net.dense(
+        without_last(phi), WIDTH, relu, beside=without_first(phi), start=unit_columns
+    )
     guess = net.dense(hidden, distributions.parameter_count(space), start=unit_columns)
     # Only the part of a continuous action within its bounds had any effect.
     taken = inputs.actions if space.kind == "continuous" else inputs.raw_actions

@@ -10,10 +10,14 @@ import numpy as np
 from ..config import Config
 from ..interfaces import Spaces
 from . import distributions
+from .changes import Changes, Normalise, Pick
 from .framework import Tensor, Variable, tf
-from .layers import Layers, Style
+from .layers import Layers, Style, linear, without_last
+from .networks import CONVOLUTIONS, View
 
 T = TypeVar("T")
+
+_MOST_MOTION = 0.2  # Above this, plain convolutions are as fast as those of `Changes`.
 
 
 def observation_statistics(spaces: Spaces) -> tuple[Variable, Variable]:
@@ -105,8 +109,11 @@ class Observed:
 
     def normalise(self, raw: Tensor) -> Tensor:
         """(ob − ob_mean) / ob_std."""
+        return self._normalise_some(tf.cast(raw, tf.float32), linear)
+
+    def _normalise_some(self, pixels: Tensor, pick: Pick) -> Tensor:
         mean, deviation = observation_statistics(self.spaces)
-        return (tf.cast(raw, tf.float32) - mean) / deviation
+        return (pixels - pick(mean)) / deviation
 
     @functools.cached_property
     def observations(self) -> Tensor:
@@ -191,7 +198,7 @@ class Inputs(Observed):
         shape = [None, None, *spaces.observation]
         self.raw_sequence = tf.placeholder_with_default(stacks, shape, "sequence")
         self.feeds["observations"] = self.raw_sequence
-        self.raw_observations = self.raw_sequence[:, :-1]
+        self.raw_observations = without_last(self.raw_sequence)
 
     def _frames(self) -> Tensor:
         """The part's frames: fed, or else picked from a rollout that `upload` put on the device."""
@@ -213,6 +220,21 @@ class Inputs(Observed):
     def sequence(self) -> Tensor:
         """o_0 to o_T, normalised: `[B, T + 1, *observation]`."""
         return self.normalise(self.raw_sequence)
+
+    @functools.cached_property
+    def view(self) -> View:
+        """`sequence`, in the form that `networks.encoder` reads fastest."""
+        return self.view_of(self.raw_sequence, self._normalise_some)
+
+    def view_of(self, raw: Tensor, normalise: Normalise) -> View:
+        """Other observations `[B, time, …]`, in that form."""
+        if self._little_changes:
+            return Changes(raw, normalise, CONVOLUTIONS)
+        return normalise(tf.cast(raw, tf.float32), linear)
+
+    @property
+    def _little_changes(self) -> bool:
+        return self.style.for_cpu and self.spaces.is_image and self.spaces.motion < _MOST_MOTION
 
     @functools.cached_property
     def newest_frames(self) -> Tensor:

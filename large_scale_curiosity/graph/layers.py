@@ -31,6 +31,16 @@ def standardise(x: Tensor, epsilon: float) -> Tensor:
     return (x - mean) * tf.rsqrt(variance + epsilon)
 
 
+def without_last(x: Tensor) -> Tensor:
+    """x[:, :-1], in a form that is several times as fast, forwards and backwards."""
+    return tf.split(x, [-1, 1], 1)[0]
+
+
+def without_first(x: Tensor) -> Tensor:
+    """x[:, 1:]."""
+    return tf.split(x, [1, -1], 1)[1]
+
+
 def on_rows(function: Callable[[Tensor], Tensor], x: Tensor, rank: int = 1) -> Tensor:
     """Applies a function of `[N, …]` to x, whose last `rank` axes are one sample."""
     if x.shape.rank == rank + 1:
@@ -68,12 +78,12 @@ class Layers:
     def __init__(self, scope: str, style: Style, first: Mapping[str, int] | None = None) -> None:
         """`first` starts a kind's numbers later, as `{"dense": 5}` does at `dense_5`."""
         self.scope = scope
-        self._style = style
+        self.style = style
         self._counts = Counter(first)
 
     def within(self, scope: str) -> "Layers":
         """A scope inside this one, whose layers carry on the same numbering."""
-        inner = Layers(f"{self.scope}/{scope}", self._style)
+        inner = Layers(f"{self.scope}/{scope}", self.style)
         inner._counts = self._counts
         return inner
 
@@ -86,7 +96,7 @@ class Layers:
         self, name: str, shape: Sequence[int], start: Initialiser, trainable: bool = True
     ) -> Variable:
         path = f"{self.scope}/{name}"
-        key = [self._style.seed, zlib.crc32(path.encode()) >> 1]
+        key = [self.style.seed, zlib.crc32(path.encode()) >> 1]
 
         def initializer(*_: object, **__: object) -> Tensor:
             return start(key, [int(length) for length in shape])
@@ -98,13 +108,13 @@ class Layers:
 
     def lower(self, x: Tensor) -> Tensor:
         """x in the style's precision."""
-        return tf.cast(x, self._style.precision)
+        return tf.cast(x, self.style.precision)
 
     def weights(
         self, name: str, shape: Sequence[int], outputs: int, start: Initialiser, gain: float
     ) -> tuple[Tensor, Tensor]:
         """A layer's kernel and bias. `gain` applies if the style is orthogonal."""
-        start = orthogonal(gain) if self._style.orthogonal else start
+        start = orthogonal(gain) if self.style.orthogonal else start
         kernel = self.variable(f"{name}/kernel", shape, start)
         bias = self.variable(f"{name}/bias", [outputs], constant(0))
         return self.lower(kernel), self.lower(bias)
@@ -139,26 +149,18 @@ class Layers:
         width = x.shape[-1]
         return x + self.dense(self.dense(x, width, leaky, beside=beside), width, beside=beside)
 
-    def conv(
-        self,
-        x: Tensor,
-        filters: int,
-        size: int,
-        stride: int,
-        *,
-        padding: str = "VALID",
-        planes: Tensor | None = None,
-    ) -> Tensor:
-        """A leaky convolution. `planes` `[N, A]` are appended to x as constant planes."""
-        channels, extra = x.shape[-1], 0 if planes is None else planes.shape[-1]
-        shape = [size, size, channels + extra, filters]
-        kernel, bias = self.weights(self.next_name("conv2d"), shape, filters, glorot, _gain(leaky))
-        if planes is not None:
-            kernel, planes_kernel = tf.split(kernel, [channels, extra], 2)
-        y = convolutions.convolve(self.lower(x), kernel, stride, padding, self._style.for_cpu)
-        if planes is not None:
-            reach = convolutions.reach_of(x.shape[1], size, stride, transposed=False)
-            y += convolutions.constant_planes(self.lower(planes), planes_kernel, reach)
+    def conv_weights(self, size: int, channels: int, filters: int) -> tuple[Tensor, Tensor]:
+        shape = [size, size, channels, filters]
+        return self.weights(self.next_name("conv2d"), shape, filters, glorot, _gain(leaky))
+
+    def conv(self, x: Tensor, filters: int, size: int, stride: int, planes: Tensor) -> Tensor:
+        """A same-padded leaky convolution, with `planes` `[N, A]` appended as constant planes."""
+        widths = [x.shape[-1], planes.shape[-1]]
+        kernel, bias = self.conv_weights(size, sum(widths), filters)
+        kernel, planes_kernel = tf.split(kernel, widths, 2)
+        reach = convolutions.reach_of(x.shape[1], size, stride, transposed=False)
+        y = tf.nn.conv2d(self.lower(x), kernel, stride, "SAME")
+        y += convolutions.constant_planes(self.lower(planes), planes_kernel, reach)
         return leaky(tf.nn.bias_add(y, bias))
 
     def deconv(
@@ -178,9 +180,7 @@ class Layers:
         kernel, bias = self.weights(name, shape, filters, glorot, _gain(activation))
         if planes is not None:
             kernel, planes_kernel = tf.split(kernel, [channels, extra], 3)
-        y = convolutions.transpose_convolve(
-            self.lower(x), kernel, stride, crop, self._style.for_cpu
-        )
+        y = convolutions.transpose_convolve(self.lower(x), kernel, stride, crop, self.style.for_cpu)
         if planes is not None:
             reach = convolutions.reach_of(x.shape[1], size, stride, transposed=True)
             y += convolutions.constant_planes(

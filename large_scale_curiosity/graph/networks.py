@@ -1,5 +1,10 @@
 """The paper's networks."""
 
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from .changes import Changes
+from .convolutions import convolve
 from .framework import Tensor, tf
 from .initialisers import Initialiser, constant, unit_columns
 from .layers import Activation, Layers, leaky, linear, on_rows
@@ -14,24 +19,45 @@ _MLP_WIDTH = 256
 _MARGIN = 6  # The decoders work at 96×96, which their strides divide.
 
 
+View: TypeAlias = Tensor | Changes
+"""Normalised observations `[B, T, …]`, or the same held as what changes in them."""
+
+
+def convnet(view: View, weights: Sequence[tuple[Tensor, Tensor]], for_cpu: bool) -> Tensor:
+    """`CONVOLUTIONS`, leaky and unpadded, with these kernels and biases: `[B, T, 3136]`."""
+    if isinstance(view, Changes):
+        return view.convolve(weights, leaky)
+
+    def convolve_all(x: Tensor) -> Tensor:
+        for (_, _, stride), (kernel, bias) in zip(CONVOLUTIONS, weights, strict=True):
+            x = leaky(
+                tf.nn.bias_add(convolve(tf.cast(x, kernel.dtype), kernel, stride, for_cpu), bias)
+            )
+        return flatten(x)
+
+    return on_rows(convolve_all, view, 3)
+
+
+def convnet_shapes(view: View) -> list[tuple[int, int, int]]:
+    """Each convolution's kernel size, input channels and filters."""
+    channels = [view.shape[-1], *(filters for filters, _, _ in CONVOLUTIONS)]
+    return [(size, channels[i], filters) for i, (filters, size, _) in enumerate(CONVOLUTIONS)]
+
+
 def encoder(
     net: Layers,
-    observations: Tensor,
+    view: View,
     width: int = WIDTH,
     activation: Activation = linear,
     start: Initialiser = unit_columns,
 ) -> Tensor:
-    """The convnet on images `[B, T, 84, 84, C]`, or an MLP on vectors; gives `[B, T, width]`."""
-
-    def encode(x: Tensor) -> Tensor:
-        if x.shape.rank == 2:
-            x = net.dense(net.dense(x, _MLP_WIDTH, leaky), _MLP_WIDTH, leaky)
-        else:
-            for filters, size, stride in CONVOLUTIONS:
-                x = net.conv(x, filters, size, stride)
-        return net.dense(flatten(x), width, activation, start=start)
-
-    return on_rows(encode, observations, observations.shape.rank - 2)
+    """The convnet on images, or an MLP on vectors, and then a dense layer: `[B, T, width]`."""
+    if view.shape.rank == 3:
+        x = net.dense(net.dense(view, _MLP_WIDTH, leaky), _MLP_WIDTH, leaky)
+    else:
+        weights = [net.conv_weights(*shape) for shape in convnet_shapes(view)]
+        x = convnet(view, weights, net.style.for_cpu)
+    return net.dense(x, width, activation, start=start)
 
 
 def flatten(x: Tensor) -> Tensor:
@@ -69,7 +95,7 @@ def unet(net: Layers, observations: Tensor, actions: Tensor) -> Tensor:
         x = tf.pad(net.lower(image), [[0, 0], margin, margin, [0, 0]])
         skips = []
         for filters, size, stride in ((32, 8, 3), (64, 8, 2), (64, 4, 2)):
-            x = net.conv(x, filters, size, stride, padding="SAME", planes=action)
+            x = net.conv(x, filters, size, stride, action)
             skips.append(x)
         x = net.dense(flatten(x), WIDTH, leaky, beside=action, start=unit_columns)
         for _ in range(4):

@@ -9,7 +9,7 @@ from . import distributions, dynamics, features, networks
 from .framework import Tensor, tf
 from .initialisers import unit_columns
 from .inputs import Acting, Inputs, Observed
-from .layers import relu, standardise
+from .layers import relu, standardise, without_last
 from .networks import WIDTH
 from .recurrent import lstm
 from .values import ValueHead, value_head
@@ -78,9 +78,10 @@ def build_actor(inputs: Acting) -> Actor:
 def build_for_training(inputs: Inputs) -> Policy:
     config = inputs.config
     if config.feat_sharedWpol:
-        own = inputs.once(features.embed_sequence)[:, :-1]
+        own = inputs.once(features.embed_sequence)
     else:
-        own = networks.encoder(inputs.layers(features.POLICY_CONVNET), inputs.observations)
+        own = networks.encoder(inputs.layers(features.POLICY_CONVNET), inputs.view)
+    own = without_last(own)
     if config.policy == "errorlstm":
         return _policy(
             inputs, own, _states(inputs)[:-1], inputs.placeholder("surprise", [2 * WIDTH])

@@ -1,7 +1,6 @@
 """The Session of one model, and the threads that run parts through it side by side."""
 
 import functools
-import os
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -38,10 +37,8 @@ class Session:
             inter_op_parallelism_threads=cores,
         )
         settings.gpu_options.allow_growth = True
-        if not self.on_gpu:
-            settings.graph_options.rewrite_options.disable_meta_optimizer = bool(
-                int(os.environ.get("NOMETA", 0))
-            )
+        # On a processor, Grappler's passes cost more at the start than they ever save.
+        settings.graph_options.rewrite_options.disable_meta_optimizer = not self.on_gpu
         with silence():
             self.tf_session = tf.Session(graph=self.model.graph, config=settings)
         self._threads = ThreadPoolExecutor(self.lanes)
@@ -61,7 +58,7 @@ class Session:
         options = tf.RunOptions(inter_op_thread_pool=-1 if in_lane and not self.on_gpu else 0)
         metadata = tf.RunMetadata() if self.stopwatch.wants_operations() else None
         if metadata is not None:
-            options.trace_level = tf.RunOptions.FULL_TRACE
+            options.trace_level = tf.RunOptions.SOFTWARE_TRACE
         try:
             result = self.tf_session.run(fetches, feed, options, metadata)
         except tf.errors.ResourceExhaustedError:

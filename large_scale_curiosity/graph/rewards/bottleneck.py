@@ -14,7 +14,7 @@ from ...options import option
 from ..framework import Tensor, Variable, tf, tfp
 from ..initialisers import constant, glorot, unit_uniform
 from ..inputs import Inputs
-from ..layers import Layers, leaky, on_rows, relu
+from ..layers import Layers, leaky, on_rows, relu, without_first, without_last
 from ..networks import WIDTH, encoder
 from .base import Method, RewardOps, refuse_features
 from .latents import HIDDEN, LATENTS, gaussian, latent_encoder
@@ -38,10 +38,9 @@ def build(inputs: Inputs, options: Options) -> RewardOps:
 
     z must predict the next features, both in density (L2) and among the minibatch's (NCE).
     """
-    current, following = inputs.observations, inputs.normalise(inputs.raw_sequence[:, 1:])
-    if options.aug:
-        current, following = _shift(inputs, "o", current), _shift(inputs, "o'", following)
-    s = encoder(inputs.layers(_ENCODER, {"conv2d": 3, "dense": 3}), current, start=glorot)
+    views = [_shift(inputs, name) if options.aug else inputs.view for name in ("main", "momentum")]
+    main = inputs.layers(_ENCODER, {"conv2d": 3, "dense": 3})
+    s = without_last(encoder(main, views[0], start=glorot))
     transition = inputs.layers("DB/DB_transition", {"dense": 5})
     code, _ = latent_encoder(transition, s, inputs.actions, range(2))
     kl = tf.reduce_sum(code.kl_divergence(tfp.distributions.Normal(0.0, 1.0)), -1)
@@ -50,7 +49,7 @@ def build(inputs: Inputs, options: Options) -> RewardOps:
     # The targets have no gradient, so they are computed first for the whole minibatch. Each
     # part can then rank its own predictions among all of them.
     momentum = inputs.layers(_MOMENTUM_ENCODER, {"conv2d": 6, "dense": 4})
-    next_s = encoder(momentum, following, start=glorot)
+    next_s = without_first(encoder(momentum, views[1], start=glorot))
     first = {"dense": 21, "layer_normalization": 2}
     keys = inputs.whole_minibatch(_project(inputs.layers(_MOMENTUM_PROJECTION, first), next_s))
     target = tf.gather(inputs.whole_minibatch(next_s), inputs.positions)
@@ -104,7 +103,7 @@ def _pairs(source: str, copy: str) -> list[tuple[Variable, Variable]]:
     return list(zip(sources, copies, strict=True))
 
 
-def _shift(inputs: Inputs, name: str, observations: Tensor) -> Tensor:
+def _shift(inputs: Inputs, name: str) -> Tensor:
     """A random 80×80 crop, symmetric padding of 4, and a random 84×84 crop; one draw for all."""
     key = inputs.key_for(name, inputs.shared_key)
     top, left, down, right = tf.unstack(tf.random.stateless_uniform([4], key, 0, 5, tf.int32))
@@ -114,7 +113,7 @@ def _shift(inputs: Inputs, name: str, observations: Tensor) -> Tensor:
         x = tf.pad(x, [[0, 0], [4, 4], [4, 4], [0, 0]], "SYMMETRIC")
         return tf.slice(x, [0, down, right, 0], [-1, 84, 84, x.shape[-1]])
 
-    return on_rows(shift, observations, 3)
+    return on_rows(shift, inputs.sequence, 3)
 
 
 def settle(config: Config, given: Collection[str]) -> Config:

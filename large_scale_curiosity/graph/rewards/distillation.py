@@ -8,12 +8,12 @@ import numpy as np
 from ...interfaces import Batch
 from ...maths.moments import Moments
 from ...options import option
-from ..convolutions import convolve
+from ..changes import Pick
 from ..framework import Tensor, tf
 from ..initialisers import constant, orthogonal
 from ..inputs import Inputs
-from ..layers import Activation, leaky, linear, on_rows, relu
-from ..networks import CONVOLUTIONS, WIDTH, flatten, mean_squared_error
+from ..layers import Activation, leaky, linear, on_rows, relu, without_first
+from ..networks import WIDTH, View, convnet, convnet_shapes, mean_squared_error
 from .base import Hooks, Method, RewardOps, Runner, refuse_features
 
 _TARGET = "rnd_target"
@@ -47,11 +47,11 @@ class FrameStatistics(Hooks):
             for name, start in starts.items()
         }
 
-    def standardise(self, frames: Tensor) -> Tensor:
+    def standardise(self, pixels: Tensor, pick: Pick) -> Tensor:
         mean, variance = (tf.cast(self._variables[k], tf.float32) for k in ("mean", "variance"))
         # A pixel that never changes has a variance near 0.
         deviation = tf.maximum(tf.sqrt(variance), 1e-8)
-        return tf.clip_by_value((tf.cast(frames, tf.float32) - mean) / deviation, -5.0, 5.0)
+        return tf.clip_by_value((pixels - pick(mean)) / pick(deviation), -5.0, 5.0)
 
     def warm_up(self, runner: Runner, batch: Batch) -> None:
         seen = Moments(count=0)
@@ -70,20 +70,13 @@ class FrameStatistics(Hooks):
 def build(inputs: Inputs, options: Options) -> RewardOps:
     """r_t = mse(predictor(x), target(x)), for x the standardised newest frame of o_{t+1}."""
     statistics = FrameStatistics(inputs, options.warm_up_steps)
-    x = statistics.standardise(inputs.newest_frames[:, 1:])
-    rank = len(inputs.spaces.frame)
-
-    def fixed(rows: Tensor) -> Tensor:
-        return _dense(inputs, "fc1r", _trunk(inputs, "r", rows), linear)
-
-    def learnt(rows: Tensor) -> Tensor:
-        rows = _trunk(inputs, "rp_pred", rows)
-        for number, activation in enumerate((relu, relu, linear), 1):
-            rows = _dense(inputs, f"fc1r_hat{number}_pred", rows, activation)
-        return rows
-
-    target = statistics.target = inputs.feeds[_TARGET] = tf.stop_gradient(on_rows(fixed, x, rank))
-    error = loss = mean_squared_error(on_rows(learnt, x, rank), target)
+    x = inputs.view_of(without_first(inputs.newest_frames), statistics.standardise)
+    target = tf.stop_gradient(_dense(inputs, "fc1r", _trunk(inputs, "r", x), linear))
+    statistics.target = inputs.feeds[_TARGET] = target
+    guess = _trunk(inputs, "rp_pred", x)
+    for number, activation in enumerate((relu, relu, linear), 1):
+        guess = _dense(inputs, f"fc1r_hat{number}_pred", guess, activation)
+    error = loss = mean_squared_error(guess, target)
     proportion = options.proportion_of_exp_used_for_predictor_update
     if proportion < 1:
         # The mean over the kept transitions of the whole minibatch, whose count is at least 1.
@@ -101,22 +94,23 @@ def build(inputs: Inputs, options: Options) -> RewardOps:
     )
 
 
-def _trunk(inputs: Inputs, suffix: str, x: Tensor) -> Tensor:
+def _trunk(inputs: Inputs, suffix: str, x: View) -> Tensor:
     """Three leaky convolutions or, on vectors, one leaky dense layer."""
-    if x.shape.rank == 2:
+    if not inputs.spaces.is_image:
         return _dense(inputs, f"fc0{suffix}", x, leaky)
-    for number, (filters, size, stride) in enumerate(CONVOLUTIONS, 1):
+    weights = []
+    for number, (size, channels, filters) in enumerate(convnet_shapes(x), 1):
         net = inputs.layers(f"ppo/c{number}{suffix}")
-        kernel = net.lower(net.variable("w", [size, size, x.shape[-1], filters], _START))
+        kernel = net.variable("w", [size, size, channels, filters], _START)
         bias = tf.reshape(net.variable("b", [1, filters, 1, 1], constant(0)), [filters])
-        x = convolve(net.lower(x), kernel, stride, "VALID", inputs.style.for_cpu)
-        x = leaky(tf.nn.bias_add(x, net.lower(bias)))
-    return flatten(x)
+        weights.append((net.lower(kernel), net.lower(bias)))
+    return convnet(x, weights, inputs.style.for_cpu)
 
 
 def _dense(inputs: Inputs, name: str, x: Tensor, activation: Activation) -> Tensor:
     net = inputs.layers(f"ppo/{name}")
-    product = tf.matmul(net.lower(x), net.lower(net.variable("w", [x.shape[-1], WIDTH], _START)))
+    kernel = net.lower(net.variable("w", [x.shape[-1], WIDTH], _START))
+    product = on_rows(lambda rows: tf.matmul(rows, kernel), net.lower(x))
     return activation(tf.cast(product, tf.float32) + net.variable("b", [WIDTH], constant(0)))
 
 
