@@ -25,8 +25,6 @@ _SMALLEST_ACTING_PART = 4
 
 def part_size(config: Config, spaces: Spaces, on_gpu: bool) -> int:
     """Transitions in one run of the graph: enough to fill the device, few enough to fit it."""
-    if "PART" in os.environ:
-        return int(os.environ["PART"])
     decodes = config.feat_learning in ("vaesph", "vaenonsph", "pix2pix")
     if on_gpu or not spaces.is_image:
         return 512 if decodes else 2048
