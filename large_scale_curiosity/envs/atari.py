@@ -10,11 +10,10 @@ from ..config import MAX_SEED, EnvConfig
 from ..interfaces import Array, State
 from . import games, noise
 from .emulators import AlePy, AtariPy, Emulator
-from .frame_env import FrameEnv, Step
+from .frame_env import FRAMES_PER_STEP, FrameEnv, Step
 from .pictures import SIDE, Shrinker
 from .sound import SAMPLES_PER_FRAME, sound_features
 
-FRAMES_PER_STEP = 4
 _NOOP = 0
 _MONTEZUMA_PLACE = [3, 42, 43]  # The RAM bytes of the room, x and y.
 

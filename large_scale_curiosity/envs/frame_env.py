@@ -8,6 +8,8 @@ import numpy as np
 from ..config import MAX_SEED
 from ..interfaces import Array, State
 
+FRAMES_PER_STEP = 4
+
 Step = tuple[Array, float, bool, bool, dict[str, Any]]
 
 

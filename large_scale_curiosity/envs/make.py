@@ -12,6 +12,9 @@ from ..interfaces import Actions, Array, Spaces
 from .frame_env import FrameEnv
 
 
+_RETRO_KINDS = ("mario", "retro", "retro_multi")
+
+
 @dataclass(frozen=True)
 class Recipe:
     """All that a worker needs to make environments.
@@ -25,6 +28,11 @@ class Recipe:
     config: EnvConfig
     sound: bool = False
     pictures: bool = False
+
+    @property
+    def needs_own_process(self) -> bool:
+        """stable-retro allows one emulator in a process."""
+        return self.config.env_kind in _RETRO_KINDS
 
     def make(self, seed: int) -> tuple[gymnasium.Env[Array, Any], FrameEnv]:
         """The environment with its step limit, and the same without."""
@@ -43,7 +51,7 @@ class Recipe:
                 from .atari import Atari
 
                 return Atari(self.config, seed, self.sound)
-            case "mario" | "retro" | "retro_multi":
+            case kind if kind in _RETRO_KINDS:
                 from .retro import make_retro
 
                 return make_retro(self.config, seed)

@@ -18,6 +18,7 @@ from .worker import PULSE
 
 _LAUNCHER_PREFIXES = ("OMPI_", "PMI_", "PMIX_", "HYDRA_", "MPIR_", "I_MPI_")
 _START_SECONDS = 60.0
+_WAIT_SECONDS = 0.25
 
 
 class Worker:
@@ -63,15 +64,17 @@ class Worker:
 
     def receive(self) -> Any:
         """The answer to the oldest command. It waits as long as the worker makes progress."""
-        beats = self._pulse[0]
-        while not self._connection.poll(self._timeout + (0 if beats else _START_SECONDS)):
-            if self._pulse[0] == beats:
+        # Short waits are counted, not timed, so that a suspended job does not look hung.
+        beats, silent = self._pulse[0], 0.0
+        while not self._connection.poll(_WAIT_SECONDS):
+            silent = silent + _WAIT_SECONDS if self._pulse[0] == beats else 0.0
+            beats = self._pulse[0]
+            if silent > self._timeout + (0 if beats else _START_SECONDS):
                 self._process.kill()
                 raise RunError(
                     f"Environment {self._pulse[1]} hangs: it gave no answer in "
                     f"{self._timeout:g} s. If it is only slow, raise --env_timeout."
                 )
-            beats = self._pulse[0]
         try:
             error, result = self._connection.recv()
         except (EOFError, ConnectionError):

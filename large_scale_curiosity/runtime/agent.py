@@ -20,7 +20,7 @@ from .parts import Stretches
 from .session import Feed, Session
 
 _LARGEST_UPLOAD = 2**31  # Bytes of frames that we keep on a GPU.
-_SMALLEST_ACTING_PART = 4
+_SMALLEST_ACTING_PART = 8
 
 
 def part_size(config: Config, spaces: Spaces, on_gpu: bool) -> int:
@@ -75,6 +75,9 @@ class Agent:
             | {inputs.key: seeding.graph_key(rng)}
             for first in range(0, envs, size)
         ]
+        if len(feeds) == 1:  # Handing it to a lane would take as long as running it.
+            found: dict[str, Array] = self.session.run(outputs, feeds[0], in_lane=True)
+            return found
         results = list(self.session.run_each(outputs, feeds))
         return {name: np.concatenate([result[name] for result in results]) for name in outputs}
 

@@ -38,5 +38,5 @@ class Arena:
     def pool(self, size: int, rng: np.random.Generator, first_number: int = 0) -> Pool:
         """Starts making `size` environments, seeded from `rng`."""
         config, seeds = self.config, rng.integers(MAX_SEED, size=size).tolist()
-        workers = config.workers or self.cores
+        workers = size if self.recipe.needs_own_process else config.workers or self.cores
         return Pool(self.recipe, self.survey, seeds, workers, config.env_timeout, first_number)

@@ -8,8 +8,8 @@ from ..graph.policy import state_sizes
 from ..interfaces import Spaces
 
 _BASE = 0.9e9  # TensorFlow, the variables and the parts under way.
-_PER_ENV = {"atari": 1.5e6, "maze": 50e6, "gym": 0.0}
-_PER_RETRO_ENV = 1e6
+_PER_ENV = {"atari": 1.5e6, "maze": 20e6, "gym": 0.0}
+_PER_RETRO_ENV = 30e6  # Each has a process.
 _FEATURE_BYTES = 4 * 512
 _TRAINING_BYTES = 0.5e6  # The activations of one image.
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .. import files
 from ..errors import UsageError, install_hint
 from ..interfaces import Array, Comm
 
@@ -68,6 +69,8 @@ def connect() -> Comm:
             f"{comm.size}: each would train alone. Use that library's own mpiexec, or set "
             "MPI4PY_LIBMPI to the launcher's libmpi (libmpi.so.40 for Open MPI)."
         )
+    comm.all_gather(None)  # Every rank has now mapped what they share.
+    files.unlink_shared_memory("mpich_")
     return comm
 
 
