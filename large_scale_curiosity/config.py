@@ -34,7 +34,7 @@ class EnvConfig:
     rom: str = option("", "ROM file for mario and retro", incidental=True)
     level: str = option("", "starting level for mario and retro, such as 3-1")
     tv: bool = option(True, "the maze's television is on")
-    env_args: dict[str, Any] = option({}, "arguments for a Gymnasium environment, as JSON")
+    env_args: dict[str, Any] = option({}, "arguments for a Gymnasium environment, as JSON")  # noqa: RUF009
     obs_key: str = option("", "the entry to use of a dictionary observation")
     colour: bool = option(False, "keep the colours of a Gymnasium environment's images")
     frame_stack: int = option(0, "0 is 4 frames for images and 1 for vectors", low=0, high=16)

@@ -90,7 +90,8 @@ class Spaces:
             key: value if key == "kind" else tuple(value)
             for key, value in fields["actions"].items()
         }
-        return cls(**fields | {"frame": tuple(fields["frame"]), "actions": Actions(**actions)})
+        converted: dict[str, Any] = {"frame": tuple(fields["frame"]), "actions": Actions(**actions)}
+        return cls(**fields | converted)
 
 
 @dataclass(frozen=True)

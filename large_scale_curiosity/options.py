@@ -36,7 +36,7 @@ def option(
         high: The greatest number allowed.
         incidental: It has no effect on what is learnt, so a resumed run may change it.
     """
-    details = dict(help=help, choices=choices, low=low, high=high, incidental=incidental)
+    details = {"help": help, "choices": choices, "low": low, "high": high, "incidental": incidental}
     if isinstance(default, dict):
         return dataclasses.field(default_factory=default.copy, metadata=details)
     return dataclasses.field(default=default, metadata=details)

@@ -93,4 +93,4 @@ class AlePy(Emulator):
     def set_state(self, state: bytes) -> None:
         import ale_py
 
-        self.ale.restoreState(ale_py.ALEState(state))  # type: ignore[call-overload]
+        self.ale.restoreState(ale_py.ALEState(state))

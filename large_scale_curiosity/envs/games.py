@@ -1,5 +1,6 @@
 """Atari games' names, and which emulator plays them. No emulator is loaded here."""
 
+import functools
 import importlib.util
 import re
 from pathlib import Path
@@ -16,6 +17,7 @@ SAME_ON_ALE_PY = frozenset(
 """The games on which ale-py 0.12.1 gives the frames of atari-py 0.1.1."""
 
 
+@functools.cache
 def roms(emulator: str) -> dict[str, Path]:
     """The ROM files that an emulator ships, by game; none if it is not installed."""
     package, folder = _ROM_FOLDERS[emulator]

@@ -83,7 +83,7 @@ def _create(config: EnvConfig, pictures: bool) -> Any:
         if hasattr(module, name):
             return getattr(module, name)(**config.env_args)
     # What is left is an id, perhaps one that importing the module has just registered.
-    render = {"render_mode": "rgb_array"} if pictures else {}
+    render: dict[str, Any] = {"render_mode": "rgb_array"} if pictures else {}
     try:
         return gymnasium.make(name, disable_env_checker=True, **(render | config.env_args))
     except (gymnasium.error.Error, TypeError) as error:

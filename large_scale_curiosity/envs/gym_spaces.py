@@ -71,7 +71,7 @@ class Observer:
         self.is_image = _is_image(space)
         if self.is_image:
             shape = self._image(np.zeros(space.shape or (), space.dtype)).shape
-            self.frame_space = spaces.Box(0, 255, shape, np.uint8)
+            self.frame_space: spaces.Space[Array] = spaces.Box(0, 255, shape, np.uint8)
         elif not space.is_np_flattenable or isinstance(space, spaces.Text):
             raise UsageError(f"The observation space {space} is not supported.")
         elif (length := spaces.flatdim(space)) > _LONGEST_VECTOR:

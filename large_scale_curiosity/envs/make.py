@@ -11,7 +11,6 @@ from ..config import EnvConfig
 from ..interfaces import Actions, Array, Spaces
 from .frame_env import FrameEnv
 
-
 _RETRO_KINDS = ("mario", "retro", "retro_multi")
 
 

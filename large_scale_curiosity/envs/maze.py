@@ -83,7 +83,7 @@ class Maze(FrameEnv):
     def about(self) -> dict[str, str]:
         return {
             "emulator": f"vizdoom {vizdoom.__version__}",
-            "protocol": f"{FRAMES_PER_STEP} frames a step, television {'on' if self._on else 'off'}",
+            "protocol": f"{FRAMES_PER_STEP} frames a step, TV {'on' if self._on else 'off'}",
         }
 
     def close(self) -> None:

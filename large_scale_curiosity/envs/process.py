@@ -46,7 +46,7 @@ class Worker:
         os.close(pulse_memory)
         self._connection = Connection(ours.detach())
         # The working folder too, as `python -m` has it, for `--env module:factory`.
-        self._connection.send([*sys.path, os.getcwd()])
+        self._connection.send([*sys.path, str(Path.cwd())])
 
     @property
     def pid(self) -> int:

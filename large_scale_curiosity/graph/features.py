@@ -8,7 +8,7 @@ from .framework import Tensor, tf, tfp
 from .initialisers import constant, unit_columns
 from .inputs import Inputs, Observed
 from .layers import relu, without_first, without_last
-from .networks import View, WIDTH
+from .networks import WIDTH, View
 
 POLICY_CONVNET = "pol/pol_features"
 SCOPES = {

@@ -10,6 +10,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -24,7 +25,7 @@ def silence() -> Iterator[None]:
     sys.stderr.flush()
     saved = os.dup(2)
     try:
-        with open(os.devnull, "w") as nowhere, warnings.catch_warnings(action="ignore"):
+        with Path(os.devnull).open("w") as nowhere, warnings.catch_warnings(action="ignore"):
             os.dup2(nowhere.fileno(), 2)
             yield
     finally:

@@ -237,7 +237,8 @@ def _join_logs(logs: list[Any], shares: list[float]) -> dict[str, float]:
         )
     if moments[0]:
         each = (
-            Moments(*np.float64(pair), share) for pair, share in zip(moments, shares, strict=True)
+            Moments(mean.astype(float), variance.astype(float), share)
+            for (mean, variance), share in zip(moments, shares, strict=True)
         )
         joined["feat_var"] = float(functools.reduce(Moments.merge, each).variance.mean())
     return joined

@@ -73,6 +73,7 @@ class Learner:
             if model.reward.after_epoch is not None:
                 agent.run(model.reward.after_epoch)
         for _ in range(model.reward.extra_epochs):
+            assert model.extra_descent is not None
             for minibatch in self._epoch(batch):
                 agent.step(model.extra_descent, batch, minibatch, settings)
         # The paper's columns are those of the first minibatch, before any step.

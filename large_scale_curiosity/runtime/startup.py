@@ -123,7 +123,8 @@ def _check(plan: Plan, arena: Arena, share: hardware.Share) -> None:
     if config.wandb != "off":
         require_extra("wandb", "wandb", "--wandb")
     if config.video_every and not spaces.is_image:
-        if Arena.surveyed(config, share.cores, pictures=True).survey.picture is None:
+        filmed = Arena.surveyed(config, share.cores, pictures=True)
+        if filmed.survey.picture is None:
             raise UsageError(f"--video_every: {config.env} has no pictures to film.")
 
 
@@ -136,13 +137,14 @@ def _claim_folder(plan: Plan, arena: Arena, agent: Agent, say: Say, cleanup: Exi
         Checkpoints(plan.folder).rewind_to(plan.checkpoint)
     config, spaces, ranks = plan.config, arena.survey.spaces, agent.comm.size
     shape = "×".join(map(str, spaces.observation))
+    cores = f"{arena.cores} core{'s' * (arena.cores > 1)}"
     about = {
         "environment": f"{config.env}, observations {shape}, {spaces.actions}",
         **arena.survey.about,
         "method": f"{config.method}, features {config.feat_learning}, policy {config.policy}",
         "rollout": f"{ranks * config.envs_per_process} environments × {config.rollout_steps} steps"
         + f" on {ranks} ranks" * (ranks > 1),
-        "device": f"{agent.session.device}, {arena.cores} core{'s' * (arena.cores > 1)}, {config.precision}",
+        "device": f"{agent.session.device}, {cores}, {config.precision}",
     }
     folders.write_config(plan.folder, config, about)
     for name, fact in (about | {"folder": plan.folder}).items():

@@ -78,8 +78,8 @@ class TrainedAgent:
             self._carried |= {"state": found["state"]} if config.recurrent else {}
         actions = found["actions"][:, 0].copy()
         if space.kind == "continuous":
-            actions = np.clip(actions, np.float32(space.low), np.float32(space.high))
-        values = found["values"][:, 0] @ np.float32(value_weights(config))
+            actions = np.clip(actions, space.low, space.high).astype(np.float32)
+        values = found["values"][:, 0] @ np.array(value_weights(config), np.float32)
         return actions, values, found["neglogp"][:, 0]
 
     def reset(self, which: ArrayLike | None = None) -> None:

@@ -132,12 +132,12 @@ def resolve_resumed(saved: Mapping[str, Any], given: Mapping[str, Any]) -> Confi
     for name, value in config.flags().items():
         # A function has no name to compare, and may be given in either form.
         is_factory = name == "env" and ":" in value and PYTHON_FACTORY in (value, old[name])
-        if name in given and not options[name].incidental and not is_factory:
-            if value != old.get(name):
-                raise UsageError(
-                    f"This run has --{name} {old.get(name)}, which --resume cannot change. To "
-                    "start a new run from its weights, use --restore."
-                )
+        is_fixed = name in given and not options[name].incidental and not is_factory
+        if is_fixed and value != old.get(name):
+            raise UsageError(
+                f"This run has --{name} {old.get(name)}, which --resume cannot change. To "
+                "start a new run from its weights, use --restore."
+            )
     if config.num_timesteps == before.num_timesteps:
         return config
     # Extending a run keeps the schedules' horizon.

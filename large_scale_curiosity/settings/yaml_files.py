@@ -1,5 +1,6 @@
 """Configuration files: a `defaults` block and named overlays, or one flat block of options."""
 
+import functools
 import importlib.resources
 import re
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,8 @@ from .resolve import all_options, tidy_names
 
 ABOUT = "about"
 """The block in which a run records its versions. It sets nothing."""
+
+GRID = "grid"
 
 _LARGEST_FILE = 1_000_000
 _MOST_VALUES = 100_000
@@ -111,6 +114,7 @@ def read_blocks(path: Path) -> dict[str, dict[str, Any]]:
         else:
             loose[key] = value
     blocks.pop(ABOUT, None)
+    blocks.pop(GRID, None)
     if not isinstance(blocks.get("defaults", {}), dict):
         raise UsageError(f"{path}: `defaults` must hold `option: value` lines.")
     for name in blocks if "defaults" not in blocks else ():
@@ -123,6 +127,7 @@ def read_blocks(path: Path) -> dict[str, dict[str, Any]]:
         raise UsageError(f"{path}: {error}") from None
 
 
+@functools.cache
 def built_in_presets() -> dict[str, dict[str, Any]]:
     resource = importlib.resources.files("large_scale_curiosity") / "data/presets.yaml"
     with importlib.resources.as_file(resource) as path:
@@ -131,7 +136,12 @@ def built_in_presets() -> dict[str, dict[str, Any]]:
 
 def layered(file: Path | None, presets: Sequence[str], flags: Mapping[str, Any]) -> dict[str, Any]:
     """The file's defaults, under each preset in turn, under the flags."""
-    blocks = read_blocks(file) if file else {"defaults": {}}
+    return layer(read_blocks(file) if file else {"defaults": {}}, presets, flags)
+
+
+def layer(
+    blocks: dict[str, dict[str, Any]], presets: Sequence[str], flags: Mapping[str, Any]
+) -> dict[str, Any]:
     values = blocks["defaults"]
     known = built_in_presets() | blocks if presets else {}
     for preset in presets:

@@ -1,5 +1,6 @@
 """The registry of reward methods. A method is a module with a `METHOD`, and a line here."""
 
+import functools
 import importlib
 import importlib.metadata
 
@@ -32,9 +33,13 @@ def register_method(name: str, method: Method) -> None:
     _registered[name] = method
 
 
+@functools.cache
+def _installed() -> dict[str, importlib.metadata.EntryPoint]:
+    return {entry.name: entry for entry in importlib.metadata.entry_points(group=ENTRY_POINTS)}
+
+
 def method_names() -> list[str]:
-    installed = importlib.metadata.entry_points(group=ENTRY_POINTS).names
-    return list(dict.fromkeys([*_MODULES, *_registered, *sorted(installed)]))
+    return list(dict.fromkeys([*_MODULES, *_registered, *sorted(_installed())]))
 
 
 def method(name: str) -> Method:
@@ -44,8 +49,8 @@ def method(name: str) -> Method:
         return found
     if name in _registered:
         return _registered[name]
-    for entry in importlib.metadata.entry_points(group=ENTRY_POINTS, name=name):
-        found = entry.load()
+    if name in _installed():
+        found = _installed()[name].load()
         return found
     names = method_names()
     raise UsageError(

@@ -1,0 +1,66 @@
+"""Draws learning curves, and prints a table of final scores."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import UsageError, suggestion
+from ..reports import figures, tables
+from ..reports.curves import Curve
+from ..reports.progress_reader import Progress
+from ..store.runs import Run, find_runs
+
+
+def plot(
+    paths: Sequence[Path],
+    out: Path | None,
+    column: str = "eprew_recent",
+    paper: bool = False,
+    table: str = "markdown",
+    smooth: float = 0.05,
+    last: int = 20,
+    game: str = "",
+) -> None:
+    if not 0 <= smooth <= 1:
+        raise UsageError(f"--smooth must be from 0 to 1, not {smooth}.")
+    if paper and column.lower() not in ("eprew", "eprew_recent"):
+        raise UsageError(f"--paper has the published scores, so it cannot go with {column}.")
+    if out is not None:
+        figures.check_figure_path(out)
+    curves = _read(find_runs(paths, game), column)
+    if out is not None:
+        figures.draw(curves, column, smooth, paper, out)
+        _note(f"Wrote {out}")
+    if paper:
+        published = {curve.game for curve in figures.paper_curves()}
+        for missing in sorted({curve.game for curve in curves} - published):
+            _note(f"The paper's Figure 2 has no curve for {missing}.")
+    print(tables.render(tables.final_scores(curves, last), table))
+
+
+def _read(runs: list[Run], column: str) -> list[Curve]:
+    curves, skipped, names = [], [], set()
+    for run in runs:
+        progress = Progress(run.progress)
+        names |= set(progress.names)
+        steps = values = np.empty(0)
+        if len(progress) and progress.has(column):
+            steps, values = progress.series(column)
+        if len(steps):
+            frames = run.frames_per_step
+            unit = "frames" if frames else "steps"
+            curves.append(Curve(run.game, run.method, steps * (frames or 1), values, unit))
+        else:
+            skipped.append(run.progress)
+    if not curves:
+        hint = "" if column.lower() in names else suggestion(column, names)
+        raise UsageError(f"No run has any value of {column}.{hint}")
+    for path in skipped:
+        _note(f"Left out {path}, which has no value of {column}.")
+    return curves
+
+
+def _note(message: str) -> None:
+    print(message, file=sys.stderr)

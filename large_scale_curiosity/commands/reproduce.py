@@ -1,0 +1,180 @@
+"""Runs a grid of experiments, here or as a Slurm array, and ends with its plot and table."""
+
+import importlib.resources
+import math
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+from .. import files
+from ..errors import RunError, UsageError
+from ..interfaces import Comm
+from ..runtime import hardware
+from ..settings.grids import Task, expand
+from ..settings.resolve import resolve_resumed
+from ..store import folder as folders
+from ..store.checkpoints import Checkpoints
+from ..store.state_files import read_state
+from .launch import as_flags, training_command
+from .plot import plot
+
+_FIGURE2 = "figure2"
+_FEATURE_NAMES = {"rf": "none", "random": "none", "vae": "vaesph", "pixels": "pix2pix"}
+# Steps a second on one core, between the quiet and the busy games of docs/speed.md.
+_CORE_RATES = {"none": 550, "idf": 400, "vaesph": 55, "vaenonsph": 55, "pix2pix": 70}
+_SLURM = """\
+#!/bin/bash
+#SBATCH --job-name=curiosity
+#SBATCH --array=0-{last}
+#SBATCH --cpus-per-task=8
+#SBATCH --mem=8G
+#SBATCH --time=24:00:00
+#SBATCH --requeue
+#SBATCH --signal=B:TERM@600
+# Submit this again until all have finished: each task resumes its run.
+cd {folder}
+exec {command} --task "$SLURM_ARRAY_TASK_ID"
+"""
+
+
+@dataclass(frozen=True)
+class _Job:
+    task: Task
+    folder: Path
+
+    @property
+    def started(self) -> bool:
+        return (self.folder / folders.CONFIG).is_file()
+
+    def steps_left(self) -> int:
+        wanted = self.task.config.num_timesteps
+        if not self.started:
+            return wanted
+        resolve_resumed(folders.read_flags(self.folder), self.task.config.flags())  # Or refuses.
+        checkpoint = Checkpoints(self.folder).newest_intact(print)
+        return max(
+            wanted - (read_state(checkpoint)["ranks"][0]["timesteps"] if checkpoint else 0), 0
+        )
+
+    def command(self) -> list[str]:
+        place = {"resume" if self.started else "logdir": self.folder}
+        return training_command(self.task.given | place)
+
+
+def reproduce(
+    grid: str,
+    out: Path | None,
+    games: list[str] | None,
+    features: list[str] | None,
+    seeds: list[str] | None,
+    dry_run: bool,
+    slurm: Path | None,
+    task: int | None,
+    **flags: Any,
+) -> None:
+    narrowed = {"games": games, "features": features, "seeds": seeds}
+    features = features and [_FEATURE_NAMES.get(name.lower(), name) for name in features]
+    axes = {"env": games, "feat_learning": features, "seed": seeds}
+    out = out or Path("runs", folders.safe_name(Path(grid).stem))
+    jobs = _jobs(grid, {name: values for name, values in axes.items() if values}, flags, out)
+    if task is not None:
+        _become(jobs, task)
+        return
+    left = [job.steps_left() for job in jobs]
+    _show(jobs, left)
+    if slurm is not None:
+        words = [word for k, values in narrowed.items() if values for word in (f"--{k}", *values)]
+        _write_slurm(slurm, len(jobs), [grid, *words, *as_flags(flags | {"out": out})])
+    elif not dry_run:
+        for job in (job for job, steps in zip(jobs, left, strict=True) if steps):
+            _run(job)
+        plot([job.folder for job in jobs], out / "curves.png", paper=grid == _FIGURE2)
+
+
+def _jobs(grid: str, axes: dict[str, list[str]], flags: dict[str, Any], out: Path) -> list[_Job]:
+    built_in = importlib.resources.files("large_scale_curiosity") / "data/figure2.yaml"
+    with importlib.resources.as_file(built_in) as figure2:
+        tasks = expand(figure2 if grid == _FIGURE2 else Path(grid), axes, flags)
+    jobs = [_Job(task, out / _folder_name(task)) for task in tasks]
+    for name, count in Counter(job.folder for job in jobs).items():
+        if count > 1:
+            raise UsageError(f"Two runs of the grid would share the folder {name}.")
+    return jobs
+
+
+def _folder_name(task: Task) -> str:
+    """The same however the grid is narrowed, so that narrowed runs count towards the whole."""
+    flags = task.config.flags()
+    words = [flags["env"].removesuffix("NoFrameskip-v4"), folders.label(flags)]
+    named = ("env", "method", "feat_learning", "seed")
+    words += [f"{k}_{flags.get(k, v)}" for k, v in sorted(task.point.items()) if k not in named]
+    return "-".join(map(folders.safe_name, [*words, f"seed{flags['seed']}"]))
+
+
+def _show(jobs: list[_Job], left: list[int]) -> None:
+    cores = hardware.claim_share(Comm()).cores
+    rows, total = [], 0.0
+    for number, (job, steps) in enumerate(zip(jobs, left, strict=True)):
+        hours = steps / (cores * _CORE_RATES[job.task.config.feat_learning]) / 3600
+        status = "finished" if not steps else "to resume" if job.started else "new"
+        rows.append([number, job.folder, status, f"{steps:,}", _rough(hours)])
+        total += hours
+    print(tabulate(rows, ["task", "folder", "state", "steps left", "time"], disable_numparse=True))
+    print(
+        f"\n{sum(map(bool, left))} of {len(jobs)} runs to do: about {_rough(total)} "
+        f"on {cores} cores. That is an estimate for Atari; `curiosity bench` measures this machine.",
+        flush=True,
+    )
+
+
+def _rough(hours: float) -> str:
+    if hours >= 48:
+        return f"{hours / 24:,.0f} days"
+    return f"{hours:.1f} h" if hours >= 1 else f"{math.ceil(60 * hours)} min"
+
+
+def _write_slurm(script: Path, count: int, words: list[str]) -> None:
+    command = shlex.join([sys.executable, "-m", "large_scale_curiosity", "reproduce", *words])
+    script.parent.mkdir(parents=True, exist_ok=True)
+    files.replace(
+        script, _SLURM.format(last=count - 1, folder=shlex.quote(str(Path.cwd())), command=command)
+    )
+    print(f"Wrote {script}. Submit it with sbatch, then run this again without --slurm to plot.")
+
+
+def _become(jobs: list[_Job], number: int) -> None:
+    """Turns this process into one run, so that the scheduler's signals reach it."""
+    if not 0 <= number < len(jobs):
+        raise UsageError(f"--task must be from 0 to {len(jobs) - 1}, not {number}.")
+    if jobs[number].steps_left():
+        command = jobs[number].command()
+        os.execv(command[0], command)
+    print(f"{jobs[number].folder} has finished.")
+
+
+def _run(job: _Job) -> None:
+    """Passes signals on, and waits while the run saves."""
+    print(f"\n== {job.folder}", flush=True)
+    process = subprocess.Popen(job.command(), stdin=subprocess.DEVNULL, process_group=0)
+    came: list[int] = []
+
+    def pass_on(number: int, frame: object) -> None:
+        came.append(number)
+        process.send_signal(number)
+
+    before = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
+    status = process.wait()
+    for number, handler in before.items():
+        signal.signal(number, handler)
+    if came:
+        raise SystemExit(128 + came[0])
+    if status:
+        raise RunError(f"The run in {job.folder} failed. Run this again to go on from there.")

@@ -1,0 +1,99 @@
+"""Finds run folders, ours and the 2018 program's, and says which are seeds of one experiment."""
+
+import contextlib
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..envs import games
+from ..errors import UsageError
+from ..settings.resolve import all_options
+from ..settings.yaml_files import read_yaml
+from .folder import CONFIG, label
+
+_SEED = re.compile(r"(^|[-_ ])(seed[-_ ]?\d+|(s|run)[-_ ]?\d{1,3})$", re.IGNORECASE)
+_NOT_A_SETTING = {"env", "seed", "exp_name", "method", "feat_learning", "schedule_steps"}
+_PAPER_NAMES = {"SuperMarioBros-Nes": "Mario"}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A `progress.csv`, and what it is a run of. Only our own runs have `flags`."""
+
+    progress: Path
+    game: str
+    method: str
+    flags: dict[str, Any]
+
+    @property
+    def frames_per_step(self) -> int | None:
+        return None if self.flags.get("env_kind") == "gym" else 4
+
+
+def find_runs(paths: Sequence[Path], game: str = "") -> list[Run]:
+    """The runs in or under these folders. `game` is for those that do not record theirs."""
+    files: dict[Path, None] = {}
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"There is no {path}.")
+        found = [path] if path.is_file() else sorted(path.rglob("progress.csv"))
+        if not found:
+            raise UsageError(f"There is no progress.csv in or under {path}.")
+        files |= dict.fromkeys(file.resolve() for file in found)
+    runs = [
+        _ours(file) if file.with_name(CONFIG).is_file() else _theirs(file, game) for file in files
+    ]
+    return _tell_apart(runs)
+
+
+def _short(env: str) -> str:
+    return games.find_game(env) or _PAPER_NAMES.get(env, env)
+
+
+def _ours(progress: Path) -> Run:
+    flags = read_yaml(progress.with_name(CONFIG)).get("defaults")
+    if not isinstance(flags, dict) or "env" not in flags:
+        return _theirs(progress, "")
+    name = " ".join(filter(None, [label(flags), str(flags.get("exp_name") or "")]))
+    return Run(progress, _short(str(flags["env"])), name, flags)
+
+
+def _theirs(progress: Path, game: str) -> Run:
+    """The game is in a monitor file or the folder's name, and the rest of that is the method."""
+    folder = progress.parent
+    name = _SEED.sub("", folder.name).strip("-_ ") or folder.parent.name
+    words = re.split(r"[-_ ]+", name)
+    named = [word for word in words if games.find_game(word)]
+    game = _monitored_env(folder) or game or (named[0] if named else "unknown game")
+    method = "-".join(word for word in words if word not in named)
+    return Run(progress, _short(game), f"{method} (2018 program)".strip(), {})
+
+
+def _monitored_env(folder: Path) -> str:
+    for monitor in folder.glob("*.monitor.csv"):
+        with (
+            monitor.open(errors="replace") as stream,
+            contextlib.suppress(ValueError, AttributeError),
+        ):
+            return str(json.loads(stream.readline().lstrip("#")).get("env_id") or "")
+    return ""
+
+
+def _tell_apart(runs: list[Run]) -> list[Run]:
+    """Runs that differ in more than their seed are not averaged; their names say how."""
+    ignored = _NOT_A_SETTING | {name for name, entry in all_options().items() if entry.incidental}
+    values: dict[tuple[str, str, str], set[str]] = {}
+    for run in runs:
+        for name in run.flags.keys() - ignored:
+            values.setdefault((run.game, run.method, name), set()).add(str(run.flags[name]))
+
+    def full_name(run: Run) -> str:
+        varied = [
+            name for name in run.flags if len(values.get((run.game, run.method, name), ())) > 1
+        ]
+        return " ".join([run.method, *(f"{name}={run.flags[name]}" for name in varied)])
+
+    return [replace(run, method=full_name(run)) for run in runs]
