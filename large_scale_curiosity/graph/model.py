@@ -24,7 +24,7 @@ DESCRIPTION = "curiosity/description"
 
 
 class Model:
-    """The whole graph, finalised.
+    """The whole graph.
 
     Attributes:
         actor: For acting.
@@ -52,7 +52,6 @@ class Model:
             self._add_training()
             self._add_imagination()
             self._add_saving()
-        self.graph.finalize()
 
     def _add_training(self) -> None:
         config, reward = self.config, self.reward

@@ -98,7 +98,7 @@ class Session:
     @functools.cached_property
     def _meta_graph(self) -> bytes:
         with self.model.graph.as_default():
-            meta = self.model.saver.export_meta_graph(clear_devices=True)
+            meta = self.model.saver.export_meta_graph()
         return bytes(meta.SerializeToString())
 
     def save(self, prefix: Path) -> None:

@@ -41,8 +41,6 @@ class TrainedAgent:
         self.session = agent.session.tf_session
         self._rng = seeding.stream(self.config.seed, 0, "loaded")
         self._carried: dict[str, Array] = {}
-        # Scripts add operations of their own, such as a Saver.
-        self.graph._unsafe_unfinalize()
 
     def get_ac_value_nlp(
         self, ob: ArrayLike, reward: ArrayLike | None = None, vector: ArrayLike | None = None
