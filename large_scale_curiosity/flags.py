@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import re
 import shutil
 from collections.abc import Iterable
 from typing import Any, NoReturn
@@ -21,6 +22,7 @@ class Parser(argparse.ArgumentParser):
         width = min(shutil.get_terminal_size().columns, 110)
         layout = functools.partial(argparse.HelpFormatter, max_help_position=36, width=width)
         super().__init__(allow_abbrev=False, formatter_class=layout, **arguments)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # So that -1e-2 is no flag.
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")

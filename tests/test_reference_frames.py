@@ -1,7 +1,5 @@
 """The pixels equal those of the 2018 program."""
 
-import importlib.util
-import os
 import zlib
 
 import numpy as np
@@ -15,14 +13,11 @@ from large_scale_curiosity.runtime.rollout import Rollout
 from large_scale_curiosity.settings.resolve import resolve
 
 from . import reference as ref
+from .helpers import needs
 
 FRAMES = ref.record("frames")
 SAME_ON_ALE_PY = [env for env, entry in FRAMES.items() if entry["same_on_ale_py"]]
 PROTOCOL = {"noop_max": 1, "max_episode_steps": 250}
-needs_atari_py = pytest.mark.skipif(
-    not importlib.util.find_spec("atari_py") and not os.environ.get("CI"),
-    reason="needs the `paper` extra",
-)
 
 
 def check(entry, observations, rewards, ends):
@@ -38,7 +33,7 @@ def actions_for(entry):
 
 @pytest.mark.parametrize(
     ("env_id", "emulator"),
-    [pytest.param(env, "atari-py", marks=needs_atari_py) for env in FRAMES]
+    [pytest.param(env, "atari-py", marks=needs("atari_py")) for env in FRAMES]
     + [(env, "ale-py") for env in SAME_ON_ALE_PY],
 )
 def test_frames(env_id, emulator):

@@ -21,7 +21,7 @@ from ..runtime.filming import film
 from ..runtime.signals import StopRequest
 from ..runtime.startup import PathLike, Plan
 from ..runtime.trained_agent import TrainedAgent
-from ..runtime.trainer import Trainer, Update
+from ..runtime.trainer import Trainer, Update, check_weights
 from ..settings.yaml_files import layered
 from ..store.checkpoints import Checkpoints
 
@@ -121,7 +121,7 @@ class _Loop:
             if stopped_by or overdue or finished or milestone:
                 self._save(milestone, finished)
             elif comm.size > 1 and trainer.updates % _UPDATES_BETWEEN_CHECKS == 0:
-                trainer.check_weights()
+                check_weights(trainer.agent)
             if stopped_by and not finished:
                 return int(stopped_by)
         return 0
@@ -179,7 +179,7 @@ class _Loop:
 
     def _save(self, milestone: bool, finished: bool) -> None:
         config, trainer = self._config, self._trainer
-        trainer.check_weights()
+        check_weights(trainer.agent)
         ranks = self._comm.gather(trainer.get_state())
         if self._journal is not None:
             names = [f"model_{trainer.timesteps // config.save_freq}"] * milestone

@@ -52,6 +52,10 @@ class Atari(FrameEnv):
         super().reset(seed=seed)
         if seed is not None:
             self._emulator = self._switch_on(seed % (MAX_SEED + 1))
+        elif self._samples is not None:
+            # Neither a reset nor a saved state covers the sound chip's counters. Only a new
+            # console makes an episode's sound one that a resumed run can repeat.
+            self._emulator = self._switch_on(self.episode_seed())
         ale = self._emulator.ale
         ale.reset_game()
         if self._config.noop_max:

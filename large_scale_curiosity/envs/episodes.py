@@ -36,7 +36,13 @@ class Player:
         self.frame, self.info = self._env.reset()
         self._score, self._length = 0.0, 0
         self._played = bytearray()
-        self._checksum = zlib.crc32(self.frame.tobytes())
+        self._checksum = 0
+        self._add_to_checksum()
+
+    def _add_to_checksum(self) -> None:
+        extras = (self.info[name] for name in ("vector", "sound") if name in self.info)
+        for array in (self.frame, *extras):
+            self._checksum = zlib.crc32(array.tobytes(), self._checksum)
 
     def step(self, action: Array) -> tuple[float, Episode | None]:
         """Takes a step, and returns its reward and the episode that it ended, if any.
@@ -49,7 +55,7 @@ class Player:
             raise ValueError(f"its reward is {reward}")
         self._score += reward
         self._length += 1
-        self._checksum = zlib.crc32(self.frame.tobytes(), self._checksum)
+        self._add_to_checksum()
         if self._length <= LONGEST_REPLAY:
             self._played += action.tobytes()
         if not (terminated or truncated):

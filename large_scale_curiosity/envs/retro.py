@@ -37,16 +37,19 @@ class Retro(FrameEnv):
         super().__init__(seed)
         self._game = _find_game(config.env)
         self._folder = tempfile.TemporaryDirectory(prefix="curiosity-rom-")
-        self._rom_note = _offer_rom(self._game, self._rom(config), Path(self._folder.name))
         level = (
             _find_level(self._game, config.level) if config.level else stable_retro.State.DEFAULT
         )
+        self._rom_note = _copy_rom(self._game, self._rom(config), Path(self._folder.name))
+        stable_retro.data.Integrations.add_custom_path(self._folder.name)
         try:
             self._env = stable_retro.RetroEnv(
                 self._game, level, players=self.players, inttype=_ALL, render_mode="rgb_array"
             )
         except RuntimeError as error:
             raise UsageError(f"stable-retro cannot run {self._game}: {error}") from None
+        finally:
+            stable_retro.data.Integrations.clear_custom_paths()
         self._masks = [
             [np.isin(np.array(self._env.buttons, str), held).astype(np.uint8) for held in action]
             for action in self._actions()
@@ -183,8 +186,8 @@ def _find_level(game: str, level: str) -> str:
     raise UsageError(f"{game} has no level {level!r}. It has: {', '.join(known)}.")
 
 
-def _offer_rom(game: str, rom: str, folder: Path) -> str:
-    """Puts the ROM where stable-retro looks first. Returns its hash, and whether that is right."""
+def _copy_rom(game: str, rom: str, folder: Path) -> str:
+    """Lays the ROM out as stable-retro wants it. Returns its hash, and whether that is right."""
     if not rom:
         try:
             rom = stable_retro.data.get_romfile_path(game, _ALL)
@@ -204,7 +207,5 @@ def _offer_rom(game: str, rom: str, folder: Path) -> str:
     content, sha1 = stable_retro.data.groom_rom(kind, io.BytesIO(content))
     (folder / game).mkdir()
     (folder / game / f"rom{suffix}").write_bytes(content)
-    stable_retro.data.Integrations.clear_custom_paths()
-    stable_retro.data.Integrations.add_custom_path(str(folder))
     expected = Path(stable_retro.data.get_file_path(game, "rom.sha", _ALL)).read_text().split()
     return str(sha1) + ", NOT the ROM that stable-retro expects" * (sha1 not in expected)

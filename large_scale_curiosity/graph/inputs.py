@@ -12,7 +12,7 @@ from ..interfaces import Spaces
 from . import distributions
 from .changes import Changes, Normalise, Pick
 from .framework import Tensor, Variable, tf
-from .layers import Layers, Style, linear, without_last
+from .layers import Layers, Style, linear
 from .networks import CONVOLUTIONS, View
 
 T = TypeVar("T")
@@ -198,7 +198,7 @@ class Inputs(Observed):
         shape = [None, None, *spaces.observation]
         self.raw_sequence = tf.placeholder_with_default(stacks, shape, "sequence")
         self.feeds["observations"] = self.raw_sequence
-        self.raw_observations = without_last(self.raw_sequence)
+        self.raw_observations = self.raw_sequence[:, :-1]
 
     def _frames(self) -> Tensor:
         """The part's frames: fed, or else picked from a rollout that `upload` put on the device."""

@@ -1,6 +1,7 @@
 """The Session of one model, and the threads that run parts through it side by side."""
 
 import functools
+import re
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -111,8 +112,9 @@ class Session:
                     write_state=False,
                 )
         except tf.errors.OpError as error:
-            # Its first line ends with the system's own words, such as "No space left on device".
-            raise OSError(error.message.splitlines()[0].split("; ")[-1]) from None
+            # The system's own words, such as "No space left on device", follow the file's name.
+            cause = re.search(r"; (.+)", error.message)
+            raise OSError(cause[1] if cause else error.message) from None
         prefix.with_name(f"{prefix.name}.meta").write_bytes(self._meta_graph)
 
     def close(self) -> None:

@@ -60,16 +60,6 @@ class Trainer:
         counters = {"n_updates": self.updates, "timesteps": self.timesteps, "rank": self._comm.rank}
         return Update(counters | columns, episodes)
 
-    def check_weights(self) -> None:
-        """They must be finite, and the same on every rank."""
-        fingerprints = self._comm.all_gather(self.agent.session.fingerprint())
-        for rank, fingerprint in enumerate(fingerprints):
-            if fingerprint != fingerprints[0]:
-                raise RunError(
-                    f"Rank {rank}'s weights no longer equal rank 0's. All ranks need the same "
-                    "kind of processor or GPU, and the same library versions."
-                )
-
     def get_state(self) -> State:
         return {
             "updates": self.updates,
@@ -94,4 +84,15 @@ class Trainer:
             say(
                 f"{lost} of {config.envs_per_process * comm.size} environments cannot be brought "
                 "back to their saved state, so they begin new episodes."
+            )
+
+
+def check_weights(agent: Agent) -> None:
+    """They must be finite, and the same on every rank."""
+    fingerprints = agent.comm.all_gather(agent.session.fingerprint())
+    for rank, fingerprint in enumerate(fingerprints):
+        if fingerprint != fingerprints[0]:
+            raise RunError(
+                f"Rank {rank}'s weights no longer equal rank 0's. All ranks need the same kind "
+                "of processor or GPU, and the same library versions."
             )

@@ -16,7 +16,7 @@ def sibling(prefix: Path, suffix: str) -> Path:
     return prefix.with_name(prefix.name + suffix)
 
 
-def _data_files(prefix: Path) -> list[Path]:
+def data_files(prefix: Path) -> list[Path]:
     return sorted(prefix.parent.glob(glob.escape(prefix.name) + ".data-*-of-*"))
 
 
@@ -28,7 +28,7 @@ def locate(path: Path, say: Callable[[str], None]) -> Path:
             raise UsageError(f"{path} is not a file of a TensorFlow checkpoint.")
         path = path.parent
     prefix = _in_folder(path, say) if path.is_dir() else _as_prefix(path)
-    index, data = sibling(prefix, ".index"), _data_files(prefix)
+    index, data = sibling(prefix, ".index"), data_files(prefix)
     if not index.is_file():
         raise UsageError(f"The checkpoint's index, {index}, is missing.")
     if not data:
@@ -43,7 +43,7 @@ def locate(path: Path, say: Callable[[str], None]) -> Path:
 def _as_prefix(path: Path) -> Path:
     bare = path.with_name(_FILE_SUFFIX.sub("", path.name))
     for prefix in (bare, sibling(bare, ".ckpt"), bare.with_name(bare.name.removesuffix(".ckpt"))):
-        if sibling(prefix, ".index").is_file() or _data_files(prefix):
+        if sibling(prefix, ".index").is_file() or data_files(prefix):
             return prefix
     raise UsageError(f"There is no checkpoint at {path}.")
 
@@ -59,7 +59,7 @@ def _in_folder(folder: Path, say: Callable[[str], None]) -> Path:
         named = re.search(r'^model_checkpoint_path: "(?:.*[/\\])?(.+)"', text, re.MULTILINE)
         if named and folder / named[1] in prefixes:
             return folder / named[1]
-    prefixes = [prefix for prefix in prefixes if _data_files(prefix)] or prefixes
+    prefixes = [prefix for prefix in prefixes if data_files(prefix)] or prefixes
     if not prefixes:
         raise UsageError(f"There is no checkpoint in {folder}.")
     if len(prefixes) > 1:

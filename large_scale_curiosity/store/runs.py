@@ -69,7 +69,7 @@ def _theirs(progress: Path, game: str) -> Run:
     named = [word for word in words if games.find_game(word)]
     game = _monitored_env(folder) or game or (named[0] if named else "unknown game")
     method = "-".join(word for word in words if word not in named)
-    return Run(progress, _short(game), f"{method} (2018 program)".strip(), {})
+    return Run(progress, _short(game), f"{method} (2018 program)" if method else "2018 program", {})
 
 
 def _monitored_env(folder: Path) -> str:

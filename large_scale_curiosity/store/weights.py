@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from ..graph.model import DESCRIPTION
 from ..interfaces import Array, Spaces
 from . import forks
 from .checkpoints import check_format
-from .locate import locate, sibling
+from .locate import data_files, locate, sibling
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,17 @@ class SavedAgent:
 
 
 def read_values(prefix: Path) -> dict[str, Array]:
-    try:
-        reader = tf.train.NewCheckpointReader(str(prefix))
-        return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
-    except (tf.errors.OpError, RuntimeError, IndexError, ValueError) as error:
-        reason = getattr(error, "message", str(error)).splitlines()[0]
-        raise UsageError(f"The checkpoint {prefix} is damaged: {reason}") from None
+    # TensorFlow takes a path for a pattern, and finds nothing in a folder such as `run [2]`.
+    with tempfile.TemporaryDirectory() as plain:
+        for file in [sibling(prefix, ".index"), *data_files(prefix)]:
+            Path(plain, f"model{file.suffix}").symlink_to(file.resolve())
+        try:
+            reader = tf.train.NewCheckpointReader(f"{plain}/model")
+            return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
+        except (tf.errors.OpError, RuntimeError, IndexError, ValueError) as error:
+            reason = getattr(error, "message", str(error)).splitlines()[0]
+            reason = reason.replace(f"{plain}/model", prefix.name)
+            raise UsageError(f"The checkpoint {prefix} is damaged: {reason}") from None
 
 
 def read_agent(path: str | os.PathLike[str], say: Callable[[str], None]) -> SavedAgent:

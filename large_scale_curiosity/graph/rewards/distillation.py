@@ -70,13 +70,14 @@ class FrameStatistics(Hooks):
 def build(inputs: Inputs, options: Options) -> RewardOps:
     """r_t = mse(predictor(x), target(x)), for x the standardised newest frame of o_{t+1}."""
     statistics = FrameStatistics(inputs, options.warm_up_steps)
-    x = inputs.view_of(without_first(inputs.newest_frames), statistics.standardise)
-    target = tf.stop_gradient(_dense(inputs, "fc1r", _trunk(inputs, "r", x), linear))
+    x = inputs.view_of(inputs.newest_frames, statistics.standardise)
+    target = _dense(inputs, "fc1r", _trunk(inputs, "r", x), linear)
+    target = tf.stop_gradient(without_first(target))
     statistics.target = inputs.feeds[_TARGET] = target
     guess = _trunk(inputs, "rp_pred", x)
     for number, activation in enumerate((relu, relu, linear), 1):
         guess = _dense(inputs, f"fc1r_hat{number}_pred", guess, activation)
-    error = loss = mean_squared_error(guess, target)
+    error = loss = mean_squared_error(without_first(guess), target)
     proportion = options.proportion_of_exp_used_for_predictor_update
     if proportion < 1:
         # The mean over the kept transitions of the whole minibatch, whose count is at least 1.

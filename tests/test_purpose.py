@@ -1,0 +1,109 @@
+"""Each method and policy does what it is for, on a small problem."""
+
+import numpy as np
+import pytest
+
+from large_scale_curiosity import train
+from large_scale_curiosity.graph import rewards
+from large_scale_curiosity.interfaces import Actions, Batch, Spaces
+from large_scale_curiosity.runtime.agent import Agent
+from large_scale_curiosity.runtime.learner import Learner
+from large_scale_curiosity.settings.resolve import resolve
+
+from . import reference as ref
+from .helpers import rows
+
+pytestmark = pytest.mark.slow
+B, T, STATES, WIDTH = 4, 16, 6, 16
+
+
+class Room:
+    """A ring of states, each with its own look and sound. The action steps left or right."""
+
+    def __init__(self, seed, noisy=False):
+        self.rng, self.noisy = np.random.default_rng(seed), noisy
+        self.looks, self.sounds = self.rng.normal(size=(2, STATES, WIDTH))
+
+    def batch(self, agent):
+        actions = self.rng.integers(2, size=(B, T))
+        moves = np.concatenate([self.rng.integers(STATES, size=(B, 1)), 2 * actions - 1], 1)
+        states = (
+            self.rng.integers(STATES, size=moves.shape) if self.noisy else moves.cumsum(1) % STATES
+        )
+        arrays = {
+            "frames": self.looks[states],
+            "sound": self.sounds[states],
+            "ages": np.zeros((B, T + 1), int),
+            "starts": np.zeros((B, T + 1), bool),
+            "actions": actions,
+            "rewards": np.zeros((B, T)),
+        }
+        batch = Batch(T, arrays)
+        ref.add_policy_outputs(agent, batch)
+        return batch
+
+    def reward(self, agent):
+        return np.mean([agent.score(self.batch(agent), agent.rng) for _ in range(4)])
+
+
+def fresh_agent(method):
+    flags = {"method": method, "envs_per_process": B, "nsteps_per_seg": T, "nminibatches": 1}
+    spaces = Spaces((WIDTH,), 1, Actions("discrete", (2,)), sound=WIDTH)
+    agent = Agent(resolve(flags | {"lr": 3e-4}, with_env=False), spaces, cores=1)
+    agent.session.set_values({"ob_mean": np.zeros(WIDTH)})
+    return agent
+
+
+def live_in(room, agent, updates):
+    learner = Learner(agent)
+    for _ in range(updates):
+        learner.update(room.batch(agent), 0)
+
+
+@pytest.mark.parametrize("method", [name for name in rewards.method_names() if name != "none"])
+def test_the_reward_falls_on_the_familiar_and_stays_high_on_the_new(method):
+    agent, home = fresh_agent(method), Room(0)
+    live_in(home, agent, 3)
+    early = home.reward(agent)
+    live_in(home, agent, 80)
+    familiar, new = home.reward(agent), np.mean([Room(seed).reward(agent) for seed in (1, 2, 3)])
+    print(method, early, familiar, new)
+    assert familiar < early and new - familiar > 0.5 * abs(familiar)
+
+
+def test_on_pure_noise_disagreement_dies_away_and_prediction_error_does_not():
+    kept = {}
+    for method in ("prediction", "disagreement"):
+        agent, static = fresh_agent(method), Room(0, noisy=True)
+        first = static.reward(agent)
+        live_in(static, agent, 60)
+        kept[method] = static.reward(agent) / first
+    print(kept)
+    assert kept["disagreement"] < 0.05 and kept["prediction"] > 0.2
+
+
+def final_score(folder, env, updates, **flags):
+    size = {"envs_per_process": 32, "nsteps_per_seg": 16, "nminibatches": 2, "gamma": 0.9}
+    train(env, logdir=folder, method="none", num_timesteps=updates * 512, **size | flags)
+    return float(rows(folder)[-1]["eprew"])
+
+
+@pytest.mark.parametrize("policy", ["cnn", "lstm", "lnlstm", "errorlstm"])
+def test_only_a_recurrent_policy_remembers(policy, tmp_path):
+    flags = {} if policy == "cnn" else {"lstm1_size": 64}
+    score = final_score(tmp_path, "tests.toys:Memory", 40, policy=policy, lr=3e-4, **flags)
+    assert score < 0.7 if policy == "cnn" else score > 0.9
+
+
+def test_the_gaussian_policy_steers(tmp_path):
+    """Standing still scores about −12, and the best policy about −1."""
+    assert final_score(tmp_path, "tests.toys:Reach", 80) > -3
+
+
+@pytest.mark.parametrize("transform", ["sqrt", "symlog"])
+def test_categorical_values_learn_the_return(transform, tmp_path):
+    head = {"value_head": "categorical", "value_transform": transform, "norm_rew": 0}
+    assert final_score(tmp_path, "tests.toys:Cue", 40, lr=3e-4, **head) > 9
+    last = rows(tmp_path)[-1]
+    assert float(last["vpredmean"]) == pytest.approx(float(last["retmean"]), 0.1)
+    assert float(last["vpredmean"]) > 3

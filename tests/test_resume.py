@@ -1,0 +1,188 @@
+"""Runs that are stopped, damaged or broken, with real processes and signals."""
+
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from large_scale_curiosity import RunError, UsageError, load_agent, train
+from large_scale_curiosity.store.state_files import read_state, write_state
+
+from . import helpers
+from .helpers import ATARI, STEPS, TOY, checkpoints, rows
+
+ENV = TOY["env"]
+
+
+def test_state_files_round_trip(tmp_path):
+    rng = np.random.default_rng(0)
+    state = {"a": [rng.random((2, 3))[:, 1:], b"\0\xff", 2**100, 0.1, None], "b": {"c": "é"}}
+    write_state(tmp_path, state)
+    np.testing.assert_equal(read_state(tmp_path), state)
+    with pytest.raises(TypeError):
+        write_state(tmp_path, {"a": np.array([object()])})
+
+
+def test_qbert_resumes_to_the_bit(tmp_path):
+    flags = ATARI | {"env": "Qbert", "nsteps_per_seg": 8, "nsegs_per_env": 2, "stickyAtari": 1}
+    train(logdir=tmp_path / "whole", num_timesteps=4 * STEPS, **flags)
+    train(logdir=tmp_path / "parts", num_timesteps=2 * STEPS, **flags)
+    train(resume=tmp_path / "parts", num_timesteps=4 * STEPS, workers=1)
+    helpers.assert_same_run(tmp_path / "whole", tmp_path / "parts")
+
+
+def test_a_damaged_checkpoint_falls_back_on_the_one_before(toy_run, tmp_path, capsys):
+    saving = {"save_minutes": 0, "save_period": 1, "save_freq": 2 * STEPS}
+    train(logdir=tmp_path, num_timesteps=5 * STEPS, **saving, **TOY)
+    assert [folder.name[-1] for folder in checkpoints(tmp_path)] == ["4", "5"]
+    kept = sorted(file.name for file in tmp_path.glob("*.index"))
+    assert kept == ["model_1.ckpt.index", "model_2.ckpt.index", "model_last.ckpt.index"]
+    np.testing.assert_equal(
+        helpers.weights(tmp_path / "model_2"), helpers.weights(checkpoints(tmp_path)[0])
+    )
+    with next(checkpoints(tmp_path)[1].glob("*.data-*")).open("r+b") as data:
+        data.seek(5000)
+        data.write(b"damage")
+    train(ENV, resume=tmp_path, num_timesteps=6 * STEPS)
+    assert "update-00000005 is damaged" in capsys.readouterr().out
+    helpers.assert_same_run(toy_run.folder, tmp_path)
+
+
+def test_nothing_is_lost_when_no_checkpoint_can_be_used(toy_run, tmp_path):
+    shutil.copytree(toy_run.folder, tmp_path, dirs_exist_ok=True)
+    manifest = checkpoints(tmp_path)[0] / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
+    with pytest.raises(UsageError, match="format 99"):
+        train(ENV, resume=tmp_path)
+    manifest.write_text("")
+    with pytest.raises(UsageError, match="Every checkpoint"):
+        train(ENV, resume=tmp_path)
+    assert rows(tmp_path) == rows(toy_run.folder)
+
+
+def test_an_environment_that_cannot_be_restored_begins_anew(tmp_path, capsys):
+    env = "tests.toys:Unrepeatable"
+    train(logdir=tmp_path, num_timesteps=STEPS, **TOY | {"env": env})
+    train(env, resume=tmp_path, num_timesteps=3 * STEPS)
+    assert "4 of 4 environments cannot be brought back" in capsys.readouterr().out
+    assert [row["epcount"] for row in rows(tmp_path)] == ["0", "0", "4"]
+
+
+def endless(folder, **flags):
+    options = TOY | {"logdir": folder, "num_timesteps": 10**9} | flags
+    return helpers.start("train", *helpers.as_flags(options))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_a_live_folder_is_locked(number, tmp_path):
+    process = endless(tmp_path / "stopped")
+    helpers.wait_until(lambda: rows(tmp_path / "stopped"), process)
+    with pytest.raises(UsageError, match="live run"):
+        train(ENV, resume=tmp_path / "stopped")
+    workers = process.children()
+    for target in [process, *workers]:  # As a scheduler does.
+        target.send_signal(number)
+    assert "Stopped and saved" in helpers.finish(process, 128 + number)
+    helpers.assert_gone(workers)
+    done = len(rows(tmp_path / "stopped"))
+    assert checkpoints(tmp_path / "stopped")[-1].name == f"update-{done:08d}"
+    train(ENV, resume=tmp_path / "stopped", num_timesteps=(done + 2) * STEPS)
+    train(logdir=tmp_path / "whole", num_timesteps=(done + 2) * STEPS, **TOY)
+    helpers.assert_same_run(tmp_path / "whole", tmp_path / "stopped")
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("raise", r"(?s)Environment 0 failed.*toys\.py.*KeyError: 'the toy broke'"),
+        ("hang", "Environment 0 hangs"),
+        ("exit", "environment 0 died with status 3"),
+        ("shape", r"(?s)Environment 0 failed.*shape \(1,\), but its space says \(2,\)"),
+        ("nan", "(?s)Environment 0 failed.*NaN"),
+        ("reward", "(?s)Environment 0 failed.*reward is inf"),
+    ],
+)
+def test_a_faulty_environment_is_named_and_the_checkpoint_survives(
+    fault, message, tmp_path, monkeypatch
+):
+    trigger, folder = tmp_path / "trigger", tmp_path / "run"
+    monkeypatch.setattr(
+        "large_scale_curiosity.store.checkpoints.Checkpoints._point_at", lambda *_: trigger.touch()
+    )
+    flags = TOY | {
+        "env": "tests.toys:Faulty",
+        "env_args": {"fault": fault, "trigger": str(trigger)},
+    }
+    before = set(psutil.Process().children())
+    with pytest.raises(RunError, match=message):
+        train(logdir=folder, save_minutes=0, env_timeout=3, method="none", **flags)
+    assert set(psutil.Process().children()) <= before
+    assert load_agent(folder).config.env == "tests.toys:Faulty"
+
+
+def test_divergence_ends_the_run_and_is_never_saved(tmp_path):
+    with pytest.raises(RunError, match="diverged"):
+        train(logdir=tmp_path, lr=1e30, save_minutes=0, **TOY)
+    assert not checkpoints(tmp_path)
+
+
+def test_a_failed_write_ends_the_run_with_its_checkpoint_intact(toy_run, tmp_path):
+    """A limit on file size stands in for a full disk."""
+    train(logdir=tmp_path, num_timesteps=2 * STEPS, **TOY)
+    words = ["run.py", "--resume", tmp_path, "--env", ENV, "--num_timesteps", str(4 * STEPS)]
+    done = subprocess.run(
+        [sys.executable, *words],
+        cwd=helpers.ROOT,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)),
+    )
+    assert done.returncode == 1 and done.stderr.count("\n") == 1
+    assert "Cannot write" in done.stderr and "File too large" in done.stderr
+    assert [folder.name for folder in (tmp_path / "checkpoints").iterdir()] == ["update-00000002"]
+    train(ENV, resume=tmp_path, num_timesteps=6 * STEPS)
+    helpers.assert_same_run(toy_run.folder, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(3600)
+def test_kills_at_random_moments(tmp_path):
+    """Set KILLS for more. Every update saves, so many kills land inside a save."""
+    kills, rng = int(os.environ.get("KILLS", 6)), random.Random(0)
+    flags = ATARI | {"env": "Qbert", "feat_learning": "idf", "save_minutes": 0}
+    folder, shared, in_saves = tmp_path / "killed", set(Path("/dev/shm").glob("*")), 0
+    process = helpers.start("train", *helpers.as_flags(flags), "--logdir", folder)
+    helpers.wait_until((folder / "config.yaml").exists, process)
+    for _ in range(kills):
+        saved = checkpoints(folder)[-1:]
+        if rng.random() < 0.8:  # The others fall on the start-up.
+            helpers.wait_until(lambda: checkpoints(folder)[-1:] > saved, process)  # noqa: B023
+            time.sleep(rng.uniform(0, 1))
+        else:
+            time.sleep(rng.uniform(0, 6))
+        assert process.poll() is None, process.communicate()[0]
+        family = process.children(recursive=True)
+        process.kill()
+        assert "damaged" not in helpers.finish(process, -signal.SIGKILL)
+        helpers.assert_gone(family)
+        in_saves += (folder / "checkpoints/.draft").exists()
+        assert checkpoints(folder)[-1:] >= saved
+        process = helpers.start("train", "--resume", folder)
+    process.kill()
+    helpers.finish(process, None)
+    steps = (len(rows(folder)) + 2) * STEPS
+    helpers.command("train", "--resume", folder, "--num_timesteps", steps)
+    train(logdir=tmp_path / "whole", **flags | {"num_timesteps": steps, "save_minutes": 60})
+    helpers.assert_same_run(tmp_path / "whole", folder)
+    assert not [f for f in set(Path("/dev/shm").glob("*")) - shared if "mpi" not in f.name.lower()]
+    print(f"{kills} kills, {in_saves} with a save under way, {steps // STEPS} updates")

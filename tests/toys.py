@@ -1,0 +1,162 @@
+"""Small environments with known answers. Workers import them by name."""
+
+import os
+import time
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Cue(gymnasium.Env):
+    """Shows one of two cues, and pays 1 for the action of the same number."""
+
+    observation_space = spaces.Box(0, 1, (2,), np.float32)
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, length=10):
+        self.length = length
+
+    def observe(self):
+        return np.eye(2, dtype=np.float32)[self.cue]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps, self.cue = 0, int(self.np_random.integers(2))
+        return self.observe(), {}
+
+    def step(self, action):
+        reward = float(action == self.cue)
+        self.steps, self.cue = self.steps + 1, int(self.np_random.integers(2))
+        return self.observe(), reward, self.steps == self.length, False, self.info(action)
+
+    def info(self, action):
+        return {}
+
+
+class Rich(Cue):
+    """Has everything that a method or a policy may want: sound, velocity and a summary."""
+
+    def info(self, action):
+        return {
+            "sound": self.np_random.random(6) * (1 + action),
+            "velocity": [self.cue, -1.0, 0.5],
+            "summary": {"cues": {self.cue}, "last_action": float(action)},
+        }
+
+
+class Memory(Cue):
+    """Shows the cue at the first step only, and pays for it at the last."""
+
+    observation_space = spaces.Box(0, 1, (3,), np.float32)
+
+    def observe(self):
+        return np.eye(3, dtype=np.float32)[self.cue if self.steps == 0 else 2]
+
+    def step(self, action):
+        self.steps += 1
+        over = self.steps == 4
+        return self.observe(), float(over and action == self.cue), over, False, {}
+
+
+class Reach(gymnasium.Env):
+    """Steer a point to the origin of the plane. Each step costs its distance."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (2,), np.float32)
+    action_space = spaces.Box(-0.25, 0.25, (2,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps, self.place = 0, self.np_random.uniform(-1, 1, 2).astype(np.float32)
+        return self.place, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.steps, self.place = self.steps + 1, self.place + action
+        return self.place, -float(np.linalg.norm(self.place)), False, self.steps == 16, {}
+
+
+class Anything(gymnasium.Env):
+    """Random observations from any space. It checks the actions that it gets."""
+
+    def __init__(self, observation_space, action_space):
+        self.observation_space, self.action_space = observation_space, action_space
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed)
+        self.steps = 0
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        self.steps += 1
+        return self.observation_space.sample(), 1.0, self.steps == 5, False, {}
+
+
+class Box:
+    """As the old gym's, which shares no class with Gymnasium's."""
+
+    def __init__(self, shape):
+        self.shape, self.dtype = shape, np.float32
+        self.low, self.high = np.zeros(shape, np.float32), np.ones(shape, np.float32)
+
+
+class Discrete:
+    n = 3
+
+
+class OldStyle:
+    """The old gym's API: `seed`, a bare observation from `reset`, four values from `step`."""
+
+    observation_space, action_space = Box((4,)), Discrete()
+
+    def seed(self, seed):
+        self.rng = np.random.default_rng(seed)
+
+    def reset(self):
+        self.steps = 0
+        return self.rng.random(4)
+
+    def step(self, action):
+        self.steps += 1
+        return self.rng.random(4), 1, self.steps == 7, {}
+
+
+class Unrepeatable(Cue):
+    def observe(self):
+        return np.random.default_rng().random(2, np.float32)
+
+
+class ShortOrLong(Cue):
+    """Half its episodes take 1 step and pay 0; the others take 100 steps and pay 1."""
+
+    def step(self, action):
+        self.steps += 1
+        over = self.steps == (100 if self.cue else 1)
+        return self.observe(), float(over and self.cue), over, False, {}
+
+
+class Faulty(Cue):
+    """Goes wrong, in the way named, once the file `trigger` exists."""
+
+    def __init__(self, fault, trigger):
+        super().__init__()
+        self.fault, self.trigger = fault, trigger
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        if os.path.exists(self.trigger):  # noqa: PTH110
+            match self.fault:
+                case "raise":
+                    raise KeyError("the toy broke")
+                case "hang":
+                    time.sleep(600)
+                case "exit":
+                    os._exit(3)
+                case "shape":
+                    observation = observation[:1]
+                case "nan":
+                    observation = observation * np.nan
+                case "reward":
+                    reward = np.inf
+        return observation, reward, *rest
