@@ -193,12 +193,10 @@ def test_observation_statistics():
         scout.start_random_play()
         mean, deviation = scout.statistics()
     env = make_env("CartPole-v1", seed=5, frame_stack=3)
-    env.reset()
-    for steps in (256, RANDOM_STEPS):  # The scout's trial comes first.
-        seen = [env.reset()[0]] if steps == RANDOM_STEPS else []
-        for action in np.random.default_rng(5).integers((2,), size=steps):
-            observation, _, terminated, truncated, _ = env.step(action)
-            seen.append(env.reset()[0] if terminated or truncated else observation)
+    seen = [env.reset()[0]]
+    for action in np.random.default_rng(5).integers((2,), size=RANDOM_STEPS):
+        observation, _, terminated, truncated, _ = env.step(action)
+        seen.append(env.reset()[0] if terminated or truncated else observation)
     assert len(seen) == 10_001
     np.testing.assert_allclose([mean, deviation], [np.mean(seen, 0), np.std(seen, 0)], 1e-3, 1e-6)
 

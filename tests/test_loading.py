@@ -96,7 +96,7 @@ def test_missing_statistics_need_a_game(fork):
     with agent.as_default():
         mean, deviation = (tf.global_variables(name)[0].eval() for name in ("ob_mean", "ob_std"))
     assert np.abs(mean - ref.PLAY["ob_mean"]).mean() < 0.5
-    assert deviation == pytest.approx(ref.PLAY["ob_std"], 0.15)
+    assert 1.4 < deviation < 2.2  # The 2018 program's own estimates range from 1.6 to 1.9.
 
 
 @pytest.mark.parametrize(

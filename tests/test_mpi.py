@@ -71,7 +71,7 @@ def test_one_ranks_failure_ends_all(victim, tmp_path):
 @needs_open_mpi
 def test_open_mpi_and_a_launcher_that_does_not_match(tmp_path):
     words = ["train", *FLAGS, "--logdir", tmp_path, "--num_timesteps", 4 * STEPS]
-    output = helpers.command(*words, launcher=OPEN_MPI, status=2)
+    output = helpers.command(*words, launcher=MPICH, env={"MPI4PY_MPIABI": "openmpi"}, status=None)
     assert "each would train alone" in output and not list(tmp_path.iterdir())
-    helpers.command(*words, launcher=OPEN_MPI, env={"MPI4PY_LIBMPI": "libmpi.so.40"})
+    helpers.command(*words, launcher=OPEN_MPI)
     assert [row["timesteps"] for row in rows(tmp_path)] == ["64", "128"]

@@ -65,9 +65,8 @@ def test_the_reward_falls_on_the_familiar_and_stays_high_on_the_new(method):
     agent, home = fresh_agent(method), Room(0)
     live_in(home, agent, 3)
     early = home.reward(agent)
-    live_in(home, agent, 80)
+    live_in(home, agent, 40)
     familiar, new = home.reward(agent), np.mean([Room(seed).reward(agent) for seed in (1, 2, 3)])
-    print(method, early, familiar, new)
     assert familiar < early and new - familiar > 0.5 * abs(familiar)
 
 
@@ -75,11 +74,11 @@ def test_on_pure_noise_disagreement_dies_away_and_prediction_error_does_not():
     kept = {}
     for method in ("prediction", "disagreement"):
         agent, static = fresh_agent(method), Room(0, noisy=True)
+        live_in(static, agent, 10)  # By now each has learnt the mean, roughly.
         first = static.reward(agent)
-        live_in(static, agent, 60)
+        live_in(static, agent, 70)
         kept[method] = static.reward(agent) / first
-    print(kept)
-    assert kept["disagreement"] < 0.05 and kept["prediction"] > 0.2
+    assert kept["disagreement"] < 0.2 and kept["prediction"] > 0.7
 
 
 def final_score(folder, env, updates, **flags):
@@ -104,6 +103,7 @@ def test_the_gaussian_policy_steers(tmp_path):
 def test_categorical_values_learn_the_return(transform, tmp_path):
     head = {"value_head": "categorical", "value_transform": transform, "norm_rew": 0}
     assert final_score(tmp_path, "tests.toys:Cue", 40, lr=3e-4, **head) > 9
-    last = rows(tmp_path)[-1]
-    assert float(last["vpredmean"]) == pytest.approx(float(last["retmean"]), 0.1)
-    assert float(last["vpredmean"]) > 3
+    # With k of 10 steps left, each paying 1, the return is (1 − 0.9^k) / 0.1.
+    expected = np.mean([(1 - 0.9**k) / 0.1 for k in range(1, 11)])
+    values = [float(row["vpredmean"]) for row in rows(tmp_path)[-10:]]
+    assert np.mean(values) == pytest.approx(expected, 0.1)

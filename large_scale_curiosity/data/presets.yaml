@@ -1,4 +1,4 @@
-# Presets for `--preset NAME`. docs/configuration.md says what each is for.
+# Presets for `--preset NAME`. docs/experiments.md says what each is for.
 
 quick:
   env: Breakout
@@ -7,8 +7,9 @@ quick:
 
 # The paper's figures.
 figure2: {emulator: atari-py, num_timesteps: 1e8}
-figure3a: {env_kind: mario, envs_per_process: 128, num_timesteps: 1e8}
-figure3c: {env_kind: retro_multi, num_timesteps: 1e8}
+figure3a: {env_kind: mario}
+figure3c: {env_kind: retro_multi}
+figure4: {env_kind: mario, level: 2-1}
 figure5: {env_kind: maze, tv: 0, ext_coeff: 1, int_coeff: 0.01, use_news: 1}
 figure6: {env_kind: maze, tv: 1, ext_coeff: 1, int_coeff: 0.01, use_news: 1}
 

@@ -27,7 +27,10 @@ class Scout:
             raise
 
     def start_random_play(self) -> None:
-        self._worker.send("play_randomly", self.survey.spaces, RANDOM_STEPS, self._seed)
+        frames_only = Recipe(self.recipe.config)
+        self._worker.send(
+            "play_randomly", frames_only, self.survey.spaces, RANDOM_STEPS, self._seed
+        )
 
     def statistics(self) -> tuple[Array, Array]:
         """`ob_mean` and `ob_std` of the random play.

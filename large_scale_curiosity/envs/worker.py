@@ -73,10 +73,12 @@ class Service:
             len(info.get("samples", ())),
         )
 
-    def play_randomly(self, spaces: Spaces, steps: int, seed: int) -> tuple[Array, Array]:
+    def play_randomly(
+        self, recipe: Recipe, spaces: Spaces, steps: int, seed: int
+    ) -> tuple[Array, Array]:
         """The mean and population deviation of each element of `steps` + 1 observations."""
-        player = self._players[0]
-        player.begin_episode()
+        self._players.pop(0).close()
+        player = self._players[0] = Player(recipe, 0, seed)
         actions = spaces.actions.sample(np.random.default_rng(seed), steps)
         # Sums of differences from the first frame keep their precision when the mean is large.
         origin = player.frame.astype(np.float64)

@@ -56,6 +56,8 @@ def connect() -> Comm:
     name, size, _ = launcher()
     if size == 1:
         return Comm()
+    if "OMPI_COMM_WORLD_SIZE" in os.environ and "MPI4PY_LIBMPI" not in os.environ:
+        os.environ.setdefault("MPI4PY_MPIABI", "openmpi")  # Even if the `mpich` wheel is there.
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError):
@@ -67,7 +69,7 @@ def connect() -> Comm:
         raise UsageError(
             f"{name} started {size} ranks, but mpi4py loaded {MPI.get_vendor()[0]}, which sees "
             f"{comm.size}: each would train alone. Use that library's own mpiexec, or set "
-            "MPI4PY_LIBMPI to the launcher's libmpi (libmpi.so.40 for Open MPI)."
+            "MPI4PY_LIBMPI to the path of the launcher's libmpi."
         )
     comm.all_gather(None)  # Every rank has now mapped what they share.
     files.unlink_shared_memory("mpich_")

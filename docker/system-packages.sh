@@ -1,0 +1,6 @@
+#!/bin/sh
+# What Debian and Ubuntu need to build the paper's emulator. Arguments name further packages.
+set -eu
+apt-get update -qq
+DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    cmake g++ git make zlib1g-dev "$@"
