@@ -148,7 +148,7 @@ def main(words: Sequence[str] | None = None) -> int:
         _dispatch(list(sys.argv[1:] if words is None else words))
         sys.stdout.flush()
     except KeyboardInterrupt:
-        return 130
+        return _fail("", 130)
     except BrokenPipeError:  # As in `curiosity train --help | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _fail("", 141)

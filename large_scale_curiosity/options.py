@@ -107,6 +107,10 @@ class Option:
         return parsed
 
     def _text(self, value: Any) -> str:
+        if isinstance(value, bool):  # As YAML reads a bare `off` or `no`.
+            if value or "off" not in self.choices:
+                raise self._refuse(value, "text", " In YAML, put quotes round it.")
+            return "off"
         if not isinstance(value, str | int | float | os.PathLike):
             raise self._refuse(value, "text")
         text = str(value)

@@ -12,6 +12,12 @@ def no_default_folder(monkeypatch):
     monkeypatch.delenv("OPENAI_LOGDIR", raising=False)
 
 
+@pytest.fixture
+def brief_statistics(monkeypatch):
+    """For tests of many small runs, in which the random play would take most of the time."""
+    monkeypatch.setattr("large_scale_curiosity.envs.scout.RANDOM_STEPS", 300)
+
+
 @pytest.fixture(scope="session")
 def toy_run(tmp_path_factory):
     """Six unbroken updates on a toy. Do not write to it."""

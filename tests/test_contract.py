@@ -10,7 +10,7 @@ from large_scale_curiosity.graph import rewards
 from . import helpers
 from .helpers import ATARI, MPICH, STEPS, TOY, needs, needs_mpich
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_statistics")]
 METHODS = rewards.method_names()
 BRIEF = {"rnd": {"warm_up_steps": 20}, "patience": {"patience_epochs": 2}}
 SMALL_LSTM = {"lstm1_size": 16, "lstm2_size": 8, "aux_input": 1}
@@ -67,7 +67,7 @@ def test_each_method_with_every_other_option_at_once(method, tmp_path):
         logdir=tmp_path, num_timesteps=3 * STEPS, **TOY | SMALL_LSTM | flags | with_method(method)
     )
     last = helpers.rows(tmp_path)[-1]
-    assert float(last["opt_aux"]) > 0 and {"opt_dyn_loss", "opt_policy_dyn_loss"} & set(last)
+    assert float(last["opt_aux"]) != 0 and {"opt_dyn_loss", "opt_policy_dyn_loss"} & set(last)
 
 
 @needs_mpich

@@ -48,6 +48,7 @@ def run_line(line):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_statistics")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )

@@ -9,6 +9,7 @@ from large_scale_curiosity import UsageError, make_env
 from large_scale_curiosity.config import EnvConfig
 from large_scale_curiosity.envs import games, noise, pictures
 from large_scale_curiosity.envs.episodes import Player
+from large_scale_curiosity.envs.gym_spaces import Observer
 from large_scale_curiosity.envs.make import Recipe
 from large_scale_curiosity.envs.scout import RANDOM_STEPS, Scout
 from large_scale_curiosity.envs.sound import sound_features
@@ -260,6 +261,12 @@ def test_observation_spaces(space, flags, shape):
 )
 def test_action_spaces(space, width):
     assert adapted(spaces.Discrete(2), space).actions.width == width
+
+
+def test_an_image_is_scaled_from_its_bounds():
+    grid = np.zeros((10, 10), np.uint8)
+    grid[3, 3] = 1
+    assert Observer(spaces.Box(0, 1, (10, 10), np.uint8), "", False)(grid).max() > 200
 
 
 def test_unsupported_spaces_are_refused_by_name():

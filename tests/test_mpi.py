@@ -68,6 +68,20 @@ def test_one_ranks_failure_ends_all(victim, tmp_path):
 
 
 @pytest.mark.slow
+def test_an_exception_in_a_script_ends_all_ranks(tmp_path):
+    script = f"""
+from large_scale_curiosity import train
+from large_scale_curiosity.runtime import mpi
+assert mpi.connect().rank == 0
+train("CartPole-v1", logdir={str(tmp_path)!r})
+"""
+    done = subprocess.run(
+        [*map(str, MPICH), sys.executable, "-c", script], capture_output=True, timeout=30
+    )
+    assert done.returncode and b"AssertionError" in done.stderr
+
+
+@pytest.mark.slow
 @needs_open_mpi
 def test_open_mpi_and_a_launcher_that_does_not_match(tmp_path):
     words = ["train", *FLAGS, "--logdir", tmp_path, "--num_timesteps", 4 * STEPS]

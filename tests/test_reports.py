@@ -22,6 +22,7 @@ from large_scale_curiosity.reports.progress_reader import Progress
 from large_scale_curiosity.reports.tally import Tally
 from large_scale_curiosity.settings.resolve import resolve
 from large_scale_curiosity.settings.yaml_files import to_yaml
+from large_scale_curiosity.store.runs import find_runs
 
 from . import helpers
 from . import reference as ref
@@ -107,9 +108,9 @@ def test_a_band_is_the_mean_and_standard_error_as_far_as_all_seeds_go():
     np.testing.assert_allclose([mean, error], [x + 1, np.ones_like(x)], atol=1e-9)
 
 
-def fake_run(folder, score, **flags):
+def fake_run(folder, score, ranks=1, **flags):
     folder.mkdir()
-    (folder / "config.yaml").write_text(to_yaml(resolve(flags).flags(), {}))
+    (folder / "config.yaml").write_text(to_yaml(resolve(flags).flags(), {"ranks": ranks}))
     (folder / "progress.csv").write_text(f"timesteps,eprew_recent\n10,0\n20,{score}\n")
 
 
@@ -132,6 +133,13 @@ def test_plot_groups_seeds_and_only_seeds(tmp_path, capsys):
         assert main([*words, "--table", style]) == 0 and escaped in capsys.readouterr().out
     assert main([*words, "--column", "eprew_recnt"]) == 2
     assert "Did you mean eprew_recent?" in capsys.readouterr().err
+
+
+def test_rank_counts_and_horizons_are_different_experiments(tmp_path):
+    fake_run(tmp_path / "a", 1, lr_schedule="linear", num_timesteps=10)
+    fake_run(tmp_path / "b", 1, lr_schedule="linear", num_timesteps=20)
+    fake_run(tmp_path / "c", 1, lr_schedule="linear", num_timesteps=20, ranks=8)
+    assert len({run.method for run in find_runs([tmp_path])}) == 3
 
 
 def evaluated(capsys, *words):
@@ -213,6 +221,8 @@ def test_a_grid_skips_what_is_finished_and_resumes_what_is_not(tmp_path):
     output = helpers.command(*words, "--num_timesteps", 8 * STEPS)
     assert "to resume" in output and "| CartPole-v1 " in output and (out / "curves.png").exists()
     assert helpers.rows(out / "CartPole-v1-rf-seed1")[0] == first[0]
+    shutil.rmtree(out / "CartPole-v1-rf-seed1/checkpoints")
+    assert "0 of 2 runs to do" in helpers.command(*words, "--num_timesteps", 8 * STEPS)
     assert "cannot change" in helpers.command(*words, "--lr", 1, status=2)
 
 

@@ -33,6 +33,7 @@ def test_state_files_round_trip(tmp_path):
         write_state(tmp_path, {"a": np.array([object()])})
 
 
+@pytest.mark.usefixtures("brief_statistics")
 def test_qbert_resumes_to_the_bit(tmp_path):
     flags = ATARI | {"env": "Qbert", "nsteps_per_seg": 8, "nsegs_per_env": 2, "stickyAtari": 1}
     train(logdir=tmp_path / "whole", num_timesteps=4 * STEPS, **flags)
@@ -70,6 +71,15 @@ def test_nothing_is_lost_when_no_checkpoint_can_be_used(toy_run, tmp_path):
     assert rows(tmp_path) == rows(toy_run.folder)
 
 
+def test_logs_whose_checkpoints_were_removed_are_kept(toy_run, tmp_path):
+    for unwanted in (["checkpoints"], ["checkpoint*"], ["update-*"]):
+        copy = tmp_path / unwanted[0]
+        shutil.copytree(toy_run.folder, copy, ignore=shutil.ignore_patterns(*unwanted))
+        with pytest.raises(UsageError, match="checkpoints are gone"):
+            train(ENV, resume=copy)
+        assert rows(copy) == rows(toy_run.folder)
+
+
 def test_an_environment_that_cannot_be_restored_begins_anew(tmp_path, capsys):
     env = "tests.toys:Unrepeatable"
     train(logdir=tmp_path, num_timesteps=STEPS, **TOY | {"env": env})
@@ -99,6 +109,14 @@ def test_a_signal_saves_and_a_live_folder_is_locked(number, tmp_path):
     train(ENV, resume=tmp_path / "stopped", num_timesteps=(done + 2) * STEPS)
     train(logdir=tmp_path / "whole", num_timesteps=(done + 2) * STEPS, **TOY)
     helpers.assert_same_run(tmp_path / "whole", tmp_path / "stopped")
+
+
+def test_a_signal_saves_even_if_it_also_ended_the_reader_of_the_output(tmp_path):
+    process = endless(tmp_path)
+    helpers.wait_until(lambda: rows(tmp_path), process)
+    process.stdout.close()
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 130 and checkpoints(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,9 @@ def test_numbers_and_switches(monkeypatch):
         ("--method disagreement --feat_learning pix2pix", "not with pix2pix"),
         ("--method db --feat_learning idf", "no features"),
         ("--method none --num_vf 2", "no intrinsic reward"),
+        ("--save_freq 1000", "without --save_period"),
+        ("--gamma_ext 0.9", "without --num_vf 2"),
+        ("--env_kind maze --env Pong", "not Pong"),
         ("--lstm2_size 64", "recurrent --policy"),
         ("--lr_schedule liner", "Did you mean linear?"),
         ("--preset quik", "Did you mean quick?"),
@@ -189,12 +192,12 @@ def write(tmp_path):
 
 def test_flags_win_over_presets_and_presets_over_defaults(write):
     file = write("""
-defaults: {env: CartPole-v1, lr: 1e-4, seed: 010, wandb: off, env_args: {a: {b: 1, c: 2e-3}}}
+defaults: {env: CartPole-v1, lr: 1e-4, seed: 010, wandb: off, env_args: {a: {b: 1, c: 2e-3}, e: no}}
 fast: {LR: 3e-4, nepochs: 1, env_args: {a: {b: 5}}}
 """)
     config = resolve(layered(file, ["fast"], {"nepochs": "2", "env_args": '{"d": 0}'}))
     assert (config.lr, config.nepochs, config.seed, config.wandb) == (3e-4, 2, 10, "off")
-    assert config.env_args == {"a": {"b": 5, "c": 0.002}, "d": 0}
+    assert config.env_args == {"a": {"b": 5, "c": 0.002}, "d": 0, "e": False}
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,11 @@ class Rich(Cue):
         return {
             "sound": self.np_random.random(6) * (1 + action),
             "velocity": [self.cue, -1.0, 0.5],
-            "summary": {"cues": {self.cue}, "last_action": float(action)},
+            "summary": {
+                "cues": {self.cue},
+                "pairs": {(self.cue, np.int64(action))},
+                "last_action": float(action),
+            },
         }
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import statistics
 import sys
 from collections.abc import Sequence
@@ -33,6 +34,8 @@ def bench(
     given = layered(Path(config) if config else None, preset, flags) | {"num_timesteps": 10**15}
     settings = resolve(given)
     command = _launcher(ranks) + training_command(given)
+    for number in (signal.SIGTERM, signal.SIGHUP):  # So that `watch` ends what it started.
+        signal.signal(number, lambda number, frame: sys.exit(128 + number))
     ours, theirs = [], []
     for _ in range(rounds):
         ours.append(watch(command, updates))

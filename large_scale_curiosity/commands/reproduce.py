@@ -17,6 +17,7 @@ from tabulate import tabulate
 from .. import files
 from ..errors import RunError, UsageError
 from ..interfaces import Comm
+from ..reports.progress_reader import Progress
 from ..runtime import hardware
 from ..settings.grids import Task, expand
 from ..settings.resolve import resolve_resumed
@@ -30,6 +31,7 @@ _FIGURE2 = "figure2"
 _FEATURE_NAMES = {"rf": "none", "random": "none", "vae": "vaesph", "pixels": "pix2pix"}
 # Steps a second on one core, between the quiet and the busy games of docs/speed.md.
 _CORE_RATES = {"none": 550, "idf": 400, "vaesph": 55, "vaenonsph": 55, "pix2pix": 70}
+_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SLURM = """\
 #!/bin/bash
 #SBATCH --job-name=curiosity
@@ -58,7 +60,14 @@ class _Job:
         wanted = self.task.config.num_timesteps
         if not self.started:
             return wanted
-        resolve_resumed(folders.read_flags(self.folder), self.task.config.flags())  # Or refuses.
+        # Refuses a run made with other settings. Extending one records its old horizon.
+        asked = {
+            k: v for k, v in self.task.config.flags().items() if (k, v) != ("schedule_steps", 0)
+        }
+        resolve_resumed(folders.read_flags(self.folder), asked)
+        if Checkpoints(self.folder).were_removed():  # As people do with finished runs.
+            progress = Progress(self.folder / "progress.csv")
+            return max(wanted - int(progress.steps().max() if len(progress) else 0), 0)
         checkpoint = Checkpoints(self.folder).newest_intact(print)
         return max(
             wanted - (read_state(checkpoint)["ranks"][0]["timesteps"] if checkpoint else 0), 0
@@ -168,9 +177,9 @@ def _run(job: _Job) -> None:
 
     def pass_on(number: int, frame: object) -> None:
         came.append(number)
-        process.send_signal(number)
+        process.send_signal(signal.SIGTERM if number == signal.SIGHUP else number)
 
-    before = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {number: signal.signal(number, pass_on) for number in _STOPPING}
     status = process.wait()
     for number, handler in before.items():
         signal.signal(number, handler)

@@ -88,7 +88,9 @@ def train(
     ending = "Stopped and saved" if stopped_by else "Finished"
     say(f"{ending} at {trainer.timesteps:,} steps, in {plan.folder}")
     if stopped_by:
-        raise KeyboardInterrupt if stopped_by == signal.SIGINT else SystemExit(128 + stopped_by)
+        # Among ranks, an exception would count as a failure.
+        alone = stopped_by == signal.SIGINT and comm.size == 1
+        raise KeyboardInterrupt if alone else SystemExit(128 + stopped_by)
     return Trained(TrainedAgent(trainer.agent), plan.folder)
 
 

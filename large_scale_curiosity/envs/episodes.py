@@ -1,6 +1,7 @@
 """Plays one environment's episodes end to end, and finds its way back into one."""
 
 import math
+import numbers
 import time
 import zlib
 from collections.abc import Callable
@@ -61,7 +62,7 @@ class Player:
         if not (terminated or truncated):
             return reward, None
         last_info = self.info
-        summary = dict(last_info.get("summary", {}))
+        summary = {str(k): _summary_value(k, v) for k, v in last_info.get("summary", {}).items()}
         episode = Episode(self.number, self._score, self._length, time.time(), summary)
         self.begin_episode()
         # The sound belongs to the step that made it.
@@ -90,3 +91,19 @@ class Player:
 
     def close(self) -> None:
         self._env.close()
+
+
+def _summary_value(name: str, value: Any) -> float | set[Any]:
+    """A copy in Python's own types, which the log and a checkpoint both keep as they are."""
+    if isinstance(value, set | frozenset):
+        return set(map(_plain, value))
+    if not isinstance(value, numbers.Real | np.bool_):
+        raise TypeError(f"info['summary'][{name!r}] is {value!r}, neither a number nor a set")
+    return float(value)
+
+
+def _plain(member: Any) -> Any:
+    if isinstance(member, tuple):
+        return tuple(map(_plain, member))
+    member = member.item() if isinstance(member, np.generic) else member
+    return member if isinstance(member, int | float | str) else str(member)

@@ -70,6 +70,8 @@ class Observer:
         self._colour = colour
         self.is_image = _is_image(space)
         if self.is_image:
+            assert isinstance(space, spaces.Box)
+            self._range = float(space.low.min()), float(space.high.max())
             shape = self._image(np.zeros(space.shape or (), space.dtype)).shape
             self.frame_space: spaces.Space[Array] = spaces.Box(0, 255, shape, np.uint8)
         elif not space.is_np_flattenable or isinstance(space, spaces.Text):
@@ -95,10 +97,9 @@ class Observer:
         return self._image(value) if self.is_image else value
 
     def _image(self, image: Array) -> Array:
-        assert isinstance(self._space, spaces.Box)
-        if image.dtype != np.uint8:
-            low, high = float(self._space.low.min()), float(self._space.high.max())
-            image = np.clip((image - low) * (255 / (high - low)), 0, 255)
+        low, high = self._range
+        if (low, high) != (0, 255) or image.dtype != np.uint8:
+            image = np.clip((image - low) * (255 / (high - low or 1)), 0, 255)
         if image.ndim == 2:
             image = image[..., None]
         elif image.shape[2] > _MOST_CHANNELS:

@@ -45,6 +45,9 @@ def settle_env(config: ConfigT, given: Collection[str]) -> ConfigT:
         return _settle_atari(config)
     if kind in ("gym", "retro") and "env" not in given:
         raise UsageError(f"--env_kind {kind} needs --env to name the environment.")
+    game = config.env != EnvConfig.env and games.find_game(config.env)
+    if kind in _FIXED_NAMES and game and (kind, game) != ("retro_multi", "Pong"):
+        raise UsageError(f"--env_kind {kind} plays {_FIXED_NAMES[kind]}, not {game}.")
     if kind == "maze":
         require_extra("vizdoom", "maze", "--env_kind maze")
     elif kind != "gym":

@@ -52,4 +52,14 @@ class Tally:
         return {"last": self._last, "seen": self._seen, "columns": self._columns}
 
     def set_state(self, state: State) -> None:
-        self._last, self._seen, self._columns = state["last"], state["seen"], state["columns"]
+        self._last = state["last"]
+        # JSON has made lists of any tuples in the sets.
+        self._seen = {name: list(_tupled(members)) for name, members in state["seen"].items()}
+        self._columns = {
+            name: list(_tupled(value)) if isinstance(value, list) else value
+            for name, value in state["columns"].items()
+        }
+
+
+def _tupled(value: Any) -> Any:
+    return tuple(map(_tupled, value)) if isinstance(value, list) else value

@@ -1,5 +1,6 @@
 """What training shows: a progress bar on a terminal, and plain lines in a pipe."""
 
+import os
 import sys
 import time
 from collections.abc import Mapping
@@ -12,8 +13,12 @@ _BAR = "{percentage:3.0f}%|{bar}| {desc}"
 
 
 def say(message: str) -> None:
-    tqdm.write(message)
-    sys.stdout.flush()
+    """A reader that has gone, such as `tee` after Ctrl-C, must not keep the run from saving."""
+    try:
+        tqdm.write(message)
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _duration(seconds: float) -> str:

@@ -71,9 +71,16 @@ def connect() -> Comm:
             f"{comm.size}: each would train alone. Use that library's own mpiexec, or set "
             "MPI4PY_LIBMPI to the path of the launcher's libmpi."
         )
+    sys.excepthook = _show_and_abort
     comm.all_gather(None)  # Every rank has now mapped what they share.
     files.unlink_shared_memory("mpich_")
     return comm
+
+
+def _show_and_abort(*error: Any) -> None:
+    """For a script that calls `train` and does not catch its errors."""
+    sys.__excepthook__(*error)
+    abort_all(1)
 
 
 def abort_all(status: int) -> None:

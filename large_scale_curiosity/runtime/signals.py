@@ -1,5 +1,6 @@
 """Turns SIGINT and SIGTERM into a request to stop at the end of the update."""
 
+import contextlib
 import os
 import signal
 import threading
@@ -21,7 +22,8 @@ class StopRequest:
         if number == signal.SIGINT and self.signal:
             raise KeyboardInterrupt
         if self._announce and not self.signal:
-            os.write(2, _NOTICE)  # `print` may not be entered twice.
+            with contextlib.suppress(OSError):
+                os.write(2, _NOTICE)  # `print` may not be entered twice.
         self.signal = number
 
     def __enter__(self) -> Self:

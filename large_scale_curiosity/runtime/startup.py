@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Config
+from ..envs.scout import RANDOM_STEPS
 from ..errors import UsageError, require_extra
 from ..graph.model import check_spaces
 from ..interfaces import Comm, State
@@ -66,6 +67,11 @@ def plan_resumed(
     config = resolve_resumed(saved, given)
     if comm.rank == 0:
         cleanup.enter_context(folders.locked(folder))
+    if Checkpoints(folder).were_removed():
+        raise UsageError(
+            f"{folder} has logs, but its checkpoints are gone. To run it again, use "
+            f"--config {folder / folders.CONFIG} with a new --logdir."
+        )
     checkpoint = from_root(comm, lambda: Checkpoints(folder).newest_intact(say))
     if checkpoint is not None:
         return Plan(config, folder, True, checkpoint, read_state(checkpoint))
@@ -100,6 +106,7 @@ def start(
     if root:
         _claim_folder(plan, arena, agent, say, cleanup)
     if estimating:
+        say(f"Estimating the observation statistics from {RANDOM_STEPS:,} random steps.")
         agent.session.set_values(restoring.finish_estimate(scout))
     scout.close()
     if comm.size > 1:
@@ -146,6 +153,7 @@ def _claim_folder(plan: Plan, arena: Arena, agent: Agent, say: Say, cleanup: Exi
         + f" on {ranks} ranks" * (ranks > 1),
         "device": f"{agent.session.device}, {cores}, {config.precision}",
     }
-    folders.write_config(plan.folder, config, about)
+    folders.write_config(plan.folder, config, about | {"ranks": ranks})
+    Checkpoints(plan.folder).begin()
     for name, fact in (about | {"folder": plan.folder}).items():
         say(f"{name:<12} {fact}")

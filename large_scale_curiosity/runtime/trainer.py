@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tqdm import tqdm
+
 from ..envs.pool import Pool
 from ..errors import RunError
 from ..interfaces import Episode, State
@@ -37,7 +39,8 @@ class Trainer:
         """Shows the method its random steps, which count for nothing else."""
         hooks = self.agent.model.reward.hooks
         rollouts = math.ceil(hooks.warm_up_steps / self.agent.config.rollout_steps)
-        for _ in range(rollouts):
+        quiet = True if self._comm.rank else None  # None: quiet unless on a terminal.
+        for _ in tqdm(range(rollouts), unit="rollout", leave=False, disable=quiet):
             batch, _ = self._rollout.collect(random_policy(self._pool.spaces.actions))
             hooks.warm_up(self.agent, batch)
         if rollouts:

@@ -81,6 +81,9 @@ def _implied_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
 def _check_reward(config: Config) -> None:
     if config.ext_coeff == 0 and config.int_coeff == 0:
         raise UsageError("--ext_coeff and --int_coeff are both 0, so there is nothing to learn.")
+    unset = (Config.gamma_ext, rewards.method(config.method).defaults.get("gamma_ext"))
+    if config.num_vf == 1 and config.gamma_ext not in unset:
+        raise UsageError("--gamma_ext has no effect without --num_vf 2.")
     for text in (config.lr_schedule, config.ent_schedule, config.int_schedule):
         schedule(text, 1)
 
@@ -114,6 +117,8 @@ def _check_policy(config: Config) -> None:
 
 
 def _check_rollout(config: Config) -> None:
+    if config.save_freq != Config.save_freq and not config.save_period:
+        raise UsageError("--save_freq has no effect without --save_period.")
     if config.nlumps > config.envs_per_process:
         raise UsageError(
             f"--nlumps {config.nlumps} is more than --envs_per_process {config.envs_per_process}."

@@ -55,11 +55,6 @@ for _tag in ("int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _number)
 for _side in (_Loader, _Dumper):
     _side.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("-+0123456789."))
-# `off` and `no` stay words, as in `wandb: off`. Switches read them later.
-_Loader.add_constructor(
-    "tag:yaml.org,2002:bool",
-    lambda loader, node: {"true": True, "false": False}.get(node.value.lower(), node.value),
-)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -80,6 +80,15 @@ class Checkpoints:
             raise UsageError(f"Every checkpoint in {self._root} is damaged.")
         return None
 
+    def begin(self) -> None:
+        """Marks a run that has yet to save, which may therefore be started again."""
+        self._root.mkdir(exist_ok=True)
+
+    def were_removed(self) -> bool:
+        """Whether the logs are those of a run whose checkpoints were deleted or not copied."""
+        had_some = (self._run / "checkpoint").exists() or not self._root.exists()
+        return had_some and not self._newest_first() and (self._run / "progress.csv").exists()
+
     def rewind_to(self, checkpoint: Path) -> None:
         """Sets aside the damaged checkpoints after this one, since the run will redo them."""
         for newer in self._newest_first():

@@ -11,11 +11,11 @@ from typing import Any
 from ..envs import games
 from ..errors import UsageError
 from ..settings.resolve import all_options
-from ..settings.yaml_files import read_yaml
+from ..settings.yaml_files import ABOUT, read_yaml
 from .folder import CONFIG, label
 
 _SEED = re.compile(r"(^|[-_ ])(seed[-_ ]?\d+|(s|run)[-_ ]?\d{1,3})$", re.IGNORECASE)
-_NOT_A_SETTING = {"env", "seed", "exp_name", "method", "feat_learning", "schedule_steps"}
+_NOT_A_SETTING = {"env", "seed", "exp_name", "method", "feat_learning"}
 _PAPER_NAMES = {"SuperMarioBros-Nes": "Mario"}
 
 
@@ -54,9 +54,15 @@ def _short(env: str) -> str:
 
 
 def _ours(progress: Path) -> Run:
-    flags = read_yaml(progress.with_name(CONFIG)).get("defaults")
+    saved = read_yaml(progress.with_name(CONFIG))
+    flags = saved.get("defaults")
     if not isinstance(flags, dict) or "env" not in flags:
         return _theirs(progress, "")
+    flags["ranks"] = saved.get(ABOUT, {}).get("ranks", 1)
+    # The horizon matters only to a schedule.
+    scheduled = any(k.endswith("_schedule") and v != "constant" for k, v in flags.items())
+    horizon = flags.get("schedule_steps") or flags.get("num_timesteps")
+    flags["schedule_steps"] = horizon if scheduled else 0
     name = " ".join(filter(None, [label(flags), str(flags.get("exp_name") or "")]))
     return Run(progress, _short(str(flags["env"])), name, flags)
 
