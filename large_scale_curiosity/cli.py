@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 import time
@@ -144,6 +145,8 @@ def _dispatch(words: list[str]) -> None:
 
 def main(words: Sequence[str] | None = None) -> int:
     """Runs a command. The status is 2 for a refused request, and 1 for a failure."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A cluster's locale may be ASCII.
     try:
         _dispatch(list(sys.argv[1:] if words is None else words))
         sys.stdout.flush()
