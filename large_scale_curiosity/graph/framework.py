@@ -5,6 +5,7 @@ A method's file can then declare its flags beside its graph, and `--help` stays 
 
 import contextlib
 import functools
+import gc
 import importlib
 import os
 import sys
@@ -37,8 +38,14 @@ def silence() -> Iterator[None]:
 @functools.cache
 def _load(name: str) -> ModuleType:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    with silence():
-        return importlib.import_module(name)
+    collecting = gc.isenabled()
+    gc.disable()  # It would go through the import's many lasting objects again and again.
+    try:
+        with silence():
+            return importlib.import_module(name)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class _LazyModule:

@@ -4,7 +4,7 @@ import math
 import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import convolutions
 from .framework import Tensor, Variable, tf
@@ -86,6 +86,12 @@ class Layers:
         inner = Layers(f"{self.scope}/{scope}", self.style)
         inner._counts = self._counts
         return inner
+
+    def in_float32(self) -> "Layers":
+        """This scope at full precision, for outputs whose small differences matter."""
+        exact = Layers(self.scope, replace(self.style, precision="float32"))
+        exact._counts = self._counts
+        return exact
 
     def next_name(self, kind: str) -> str:
         number = self._counts[kind]

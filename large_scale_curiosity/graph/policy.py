@@ -122,7 +122,8 @@ def _policy(inputs: Observed, own: Tensor, states: list[Tensor], surprise: Tenso
         x = tf.concat([own, standardise(x, 1e-5)] if states else [x, *late], -1)
         for _ in range(2):
             x = net.dense(x, WIDTH, relu, start=unit_columns)
-    space = inputs.spaces.actions
+    # Advantages are small differences between values, which bfloat16's 8 bits would drown.
+    net, space = net.in_float32(), inputs.spaces.actions
     count = distributions.parameter_count(space)
     parameters = net.dense(x, count, start=unit_columns, gain=0.01, name="pd")
     names = ["output"] if config.num_vf == 1 else ["int", "ext"]

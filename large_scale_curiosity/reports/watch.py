@@ -14,7 +14,7 @@ import psutil
 from ..errors import RunError
 
 _POLL_SECONDS = 0.1
-_MEMORY_SECONDS = 1.0  # Reading it takes some of the processor from what we time.
+_MEMORY_PAUSE = 200  # Times as long as reading the memory took, which slows what we time.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def watch(command: list[str] | str, updates: int) -> Timing:
             stdout=output,
             stderr=output,
         )
-        memory, measured, startup = 0, launched, 0.0
+        memory, next_reading, startup = 0, launched, 0.0
         try:
             while True:
                 ended, rows, now = process.poll() is not None, _rows(progress), time.monotonic()
@@ -60,13 +60,15 @@ def watch(command: list[str] | str, updates: int) -> Timing:
                 if rows and not startup:
                     startup = now - launched - float(rows[-1]["total_secs"])
                 if len(rows) > updates:
-                    return Timing(rows[1 : updates + 1], startup, memory)
+                    return Timing(rows[1 : updates + 1], startup, max(memory, _memory(process)))
                 if ended:
                     output.seek(0)
                     last_words = "".join(output.readlines()[-10:]).rstrip()
                     raise RunError(f"The program ended after {len(rows)} updates:\n{last_words}")
-                if now - measured > _MEMORY_SECONDS:
-                    memory, measured = max(memory, _memory(process)), now
+                if now > next_reading:
+                    busy = time.process_time()
+                    memory = max(memory, _memory(process))
+                    next_reading = now + _MEMORY_PAUSE * (time.process_time() - busy)
                 time.sleep(_POLL_SECONDS)
         finally:
             _kill(process)
