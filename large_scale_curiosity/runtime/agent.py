@@ -31,9 +31,7 @@ def part_size(config: Config, spaces: Spaces, on_gpu: bool) -> int:
     if decodes:
         return 32
     # An LSTM reads its weights again at every step, so it wants many segments at once.
-    if config.recurrent:
-        return 1024
-    return 256 if config.precision == "float32" else 512  # Each part converts the weights anew.
+    return 1024 if config.recurrent else 256
 
 
 class Agent:
