@@ -47,8 +47,9 @@ class Progress:
         # A last line with no end and too few cells is still being written.
         if self._rows and lines[-1] and len(self._rows[-1][1]) < len(self.names):
             self._rows.pop()
+        width = len(self.names)
         for line, row in self._rows:
-            if any(cell.strip() for cell in row[len(self.names) :]):
+            if len(row) > width and "".join(row[width:]).strip():
                 raise UsageError(f"{path}, line {line}: it has more cells than the header.")
 
     def _find_header(self, lines: Sequence[str]) -> tuple[int, str]:
