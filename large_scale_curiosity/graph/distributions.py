@@ -7,7 +7,7 @@ import numpy as np
 from ..interfaces import Actions
 from .framework import Tensor, tf, tfp
 
-LOG_DEVIATION_RANGE = (-10.0, 2.0)
+LOG_DEVIATION_RANGE = (-5.0, 2.0)  # Any narrower, and one step of Adam moves the mean by many σ.
 
 
 class Distribution(Protocol):
