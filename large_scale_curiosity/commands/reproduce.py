@@ -29,8 +29,8 @@ from .plot import plot
 
 _FIGURE2 = "figure2"
 _FEATURE_NAMES = {"rf": "none", "random": "none", "vae": "vaesph", "pixels": "pix2pix"}
-# Steps a second on one core, between the quiet and the busy games of docs/speed.md.
-_CORE_RATES = {"none": 550, "idf": 400, "vaesph": 55, "vaenonsph": 55, "pix2pix": 70}
+# Steps a second on one core, roughly, from docs/speed.md.
+_CORE_RATES = {"none": 500, "idf": 400, "vaesph": 50, "vaenonsph": 50, "pix2pix": 70}
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SLURM = """\
 #!/bin/bash
