@@ -96,7 +96,7 @@ def test_only_a_recurrent_policy_remembers(policy, tmp_path):
 
 def test_the_gaussian_policy_steers(tmp_path):
     """Standing still scores about −12, and the best policy about −1."""
-    assert final_score(tmp_path, "tests.toys:Reach", 80) > -3
+    assert final_score(tmp_path, "tests.toys:Reach", 50) > -3
 
 
 @pytest.mark.parametrize("transform", ["sqrt", "symlog"])
