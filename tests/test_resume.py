@@ -1,5 +1,6 @@
 """Runs that are stopped, damaged or broken, with real processes and signals."""
 
+import contextlib
 import json
 import os
 import random
@@ -117,6 +118,25 @@ def test_a_signal_saves_even_if_it_also_ended_the_reader_of_the_output(tmp_path)
     process.stdout.close()
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130 and checkpoints(tmp_path)
+
+
+def test_signals_that_have_handlers_leave_the_arithmetic_alone(tmp_path):
+    flags = TOY | {"num_timesteps": 40 * STEPS}
+    script = (
+        "import signal, large_scale_curiosity as curiosity;"
+        "signal.signal(signal.SIGWINCH, lambda *_: None);"
+        f"curiosity.train(logdir={str(tmp_path / 'pelted')!r}, **{flags!r})"
+    )
+    process = psutil.Popen([sys.executable, "-c", script], cwd=helpers.ROOT)
+    helpers.wait_until(lambda: rows(tmp_path / "pelted"), process)
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess, ProcessLookupError):
+            for thread in process.threads():  # Linux offers a signal to the named thread first.
+                os.kill(thread.id, signal.SIGWINCH)
+        time.sleep(1e-4)
+    assert process.returncode == 0
+    train(logdir=tmp_path / "quiet", **flags)
+    helpers.assert_same_run(tmp_path / "quiet", tmp_path / "pelted")
 
 
 @pytest.mark.parametrize(

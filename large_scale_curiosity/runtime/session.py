@@ -17,6 +17,7 @@ from ..graph.framework import Tensor, has_gpu, silence, tf
 from ..graph.model import Model
 from ..interfaces import Array, Spaces
 from ..reports.timing import Stopwatch
+from . import signals
 
 Feed = Mapping[Tensor, Any]
 _MOST_LANES = 8
@@ -40,7 +41,7 @@ class Session:
         settings.gpu_options.allow_growth = True
         # On a processor, Grappler's passes cost more at the start than they ever save.
         settings.graph_options.rewrite_options.disable_meta_optimizer = not self.on_gpu
-        with silence():
+        with silence(), signals.deferred():
             self.tf_session = tf.Session(graph=self.model.graph, config=settings)
         self._threads = ThreadPoolExecutor(self.lanes)
         self.run(self.model.initialise)
@@ -61,7 +62,8 @@ class Session:
         if metadata is not None:
             options.trace_level = tf.RunOptions.SOFTWARE_TRACE
         try:
-            result = self.tf_session.run(fetches, feed, options, metadata)
+            with signals.deferred():
+                result = self.tf_session.run(fetches, feed, options, metadata)
         except tf.errors.ResourceExhaustedError:
             raise RunError("The device ran out of memory. Try more --nminibatches.") from None
         if metadata is not None:

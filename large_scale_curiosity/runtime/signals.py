@@ -1,13 +1,30 @@
-"""Turns SIGINT and SIGTERM into a request to stop at the end of the update."""
+"""Keeps signals away from the arithmetic, and turns two of them into a request to stop."""
 
 import contextlib
 import os
 import signal
 import threading
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any, Self
 
 _NOTICE = b"\nStopping: the run saves at the end of this update. Ctrl-C again quits at once.\n"
+_FROM_OUTSIDE = set(signal.Signals) - {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
+
+
+@contextlib.contextmanager
+def deferred() -> Iterator[None]:
+    """Holds signals back from this thread, and for good from any thread that it starts.
+
+    oneDNN's matrix product points the stack at a buffer on the heap (`mov(rsp, ARG_WS)` in its
+    source). A handler that ran just then would overwrite whatever lies below that buffer.
+    """
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, _FROM_OUTSIDE)  # It may raise a pending Ctrl-C.
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class StopRequest:
