@@ -35,13 +35,26 @@ def silence() -> Iterator[None]:
         os.close(saved)
 
 
+@contextlib.contextmanager
+def _without_keras() -> Iterator[None]:
+    """A third of TensorFlow's import is Keras, which we never use. `tf.keras` still loads it."""
+    entry = "keras.src.optimizers"  # TensorFlow asks for this one, and goes on if it is missing.
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault(entry, None)
+    try:
+        yield
+    finally:
+        if modules[entry] is None:
+            del modules[entry]
+
+
 @functools.cache
 def _load(name: str) -> ModuleType:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     collecting = gc.isenabled()
     gc.disable()  # It would go through the import's many lasting objects again and again.
     try:
-        with silence():
+        with silence(), _without_keras():
             return importlib.import_module(name)
     finally:
         if collecting:
