@@ -7,8 +7,10 @@ from typing import Any
 from .options import option, values_of
 
 MAX_SEED = 2**31 - 2  # The emulators take a C int, and its greatest value stands in for 0.
+ATARI_SUFFIX = "NoFrameskip-v4"
 ENV_KINDS = ("atari", "gym", "mario", "retro", "retro_multi", "maze", "robopong")
 FEATURE_SPACES = ("none", "idf", "vaesph", "vaenonsph", "pix2pix")
+FEATURE_FLAGS = ("feat_learning", "dyn_from_pixels", "layernorm", "feat_sharedWpol")
 POLICIES = ("cnn", "lstm", "lnlstm", "errorlstm")
 
 
@@ -42,6 +44,11 @@ class EnvConfig:
 
     factory: Callable[..., Any] | None = field(default=None, compare=False)
     """Makes the environment, when `train` is given a function. It is never saved."""
+
+    @property
+    def short_env(self) -> str:
+        """`Breakout` for `BreakoutNoFrameskip-v4`, and any other name as it is."""
+        return self.env.removesuffix(ATARI_SUFFIX)
 
 
 @dataclass(frozen=True)
@@ -171,6 +178,10 @@ class Config(RunConfig, RolloutConfig, PpoConfig, PolicyConfig, RewardConfig, En
     @property
     def recurrent(self) -> bool:
         return self.policy != "cnn"
+
+    @property
+    def decodes_pixels(self) -> bool:
+        return self.feat_learning in ("vaesph", "vaenonsph", "pix2pix")
 
     def flags(self) -> dict[str, Any]:
         """Every option by name, from which `settings.resolve` makes this configuration again."""

@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+DATA = Path(__file__).with_name("data")
+"""The presets and tables that come with the package."""
+
 
 def sync(path: Path) -> None:
     """Waits until a file, or a folder's list of names, is on the disk."""

@@ -7,9 +7,9 @@ from large_scale_curiosity.graph import networks, values
 from large_scale_curiosity.graph.changes import Changes
 from large_scale_curiosity.graph.distributions import distribution
 from large_scale_curiosity.graph.framework import tf
-from large_scale_curiosity.graph.inputs import stack_frames
 from large_scale_curiosity.graph.layers import Layers, Style
 from large_scale_curiosity.graph.model import Model
+from large_scale_curiosity.graph.observations import stack_frames
 from large_scale_curiosity.graph.recurrent import lstm
 from large_scale_curiosity.interfaces import Actions, Spaces
 from large_scale_curiosity.runtime import parts

@@ -1,20 +1,15 @@
 """Loads a checkpoint together with its environment, for the commands that play it."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 from ..interfaces import Comm
+from ..reports.terminal import note
 from ..runtime import hardware
 from ..runtime.agent import Agent
 from ..runtime.arena import Arena
 from ..runtime.trained_agent import configure, revive
 from ..store.weights import read_agent
-
-
-def note(message: str) -> None:
-    """Standard output is kept for the result."""
-    print(message, file=sys.stderr)
 
 
 def load_with_arena(

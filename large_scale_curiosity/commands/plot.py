@@ -1,6 +1,5 @@
 """Draws learning curves, and prints a table of final scores."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from ..errors import UsageError, suggestion
 from ..reports import figures, tables
 from ..reports.curves import Curve
 from ..reports.progress_reader import Progress
+from ..reports.terminal import note
 from ..store.runs import Run, find_runs
 
 
@@ -32,11 +32,11 @@ def plot(
     curves = _read(find_runs(paths, game), column)
     if out is not None:
         figures.draw(curves, column, smooth, paper, out)
-        _note(f"Wrote {out}")
+        note(f"Wrote {out}")
     if paper:
         published = {curve.game for curve in figures.paper_curves()}
         for missing in sorted({curve.game for curve in curves} - published):
-            _note(f"The paper's Figure 2 has no curve for {missing}.")
+            note(f"The paper's Figure 2 has no curve for {missing}.")
     print(tables.render(tables.final_scores(curves, last), table))
 
 
@@ -58,9 +58,5 @@ def _read(runs: list[Run], column: str) -> list[Curve]:
         hint = "" if column.lower() in names else suggestion(column, names)
         raise UsageError(f"No run has any value of {column}.{hint}")
     for path in skipped:
-        _note(f"Left out {path}, which has no value of {column}.")
+        note(f"Left out {path}, which has no value of {column}.")
     return curves
-
-
-def _note(message: str) -> None:
-    print(message, file=sys.stderr)

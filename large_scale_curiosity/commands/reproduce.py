@@ -1,6 +1,5 @@
 """Runs a grid of experiments, here or as a Slurm array, and ends with its plot and table."""
 
-import importlib.resources
 import math
 import os
 import shlex
@@ -17,6 +16,7 @@ from tabulate import tabulate
 from .. import files
 from ..errors import RunError, UsageError
 from ..interfaces import Comm
+from ..reports.logs import PROGRESS
 from ..reports.progress_reader import Progress
 from ..runtime import hardware
 from ..settings.grids import Task, expand
@@ -66,7 +66,7 @@ class _Job:
         }
         resolve_resumed(folders.read_flags(self.folder), asked)
         if Checkpoints(self.folder).were_removed():  # As people do with finished runs.
-            progress = Progress(self.folder / "progress.csv")
+            progress = Progress(self.folder / PROGRESS)
             return max(wanted - int(progress.steps().max() if len(progress) else 0), 0)
         checkpoint = Checkpoints(self.folder).newest_intact(print)
         return max(
@@ -109,9 +109,7 @@ def reproduce(
 
 
 def _jobs(grid: str, axes: dict[str, list[str]], flags: dict[str, Any], out: Path) -> list[_Job]:
-    built_in = importlib.resources.files("large_scale_curiosity") / "data/figure2.yaml"
-    with importlib.resources.as_file(built_in) as figure2:
-        tasks = expand(figure2 if grid == _FIGURE2 else Path(grid), axes, flags)
+    tasks = expand(files.DATA / "figure2.yaml" if grid == _FIGURE2 else Path(grid), axes, flags)
     jobs = [_Job(task, out / _folder_name(task)) for task in tasks]
     for name, count in Counter(job.folder for job in jobs).items():
         if count > 1:
@@ -122,7 +120,7 @@ def _jobs(grid: str, axes: dict[str, list[str]], flags: dict[str, Any], out: Pat
 def _folder_name(task: Task) -> str:
     """The same however the grid is narrowed, so that narrowed runs count towards the whole."""
     flags = task.config.flags()
-    words = [flags["env"].removesuffix("NoFrameskip-v4"), folders.label(flags)]
+    words = [task.config.short_env, folders.label(flags)]
     named = ("env", "method", "feat_learning", "seed")
     words += [f"{k}_{flags.get(k, v)}" for k, v in sorted(task.point.items()) if k not in named]
     return "-".join(map(folders.safe_name, [*words, f"seed{flags['seed']}"]))

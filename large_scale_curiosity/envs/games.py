@@ -5,11 +5,11 @@ import importlib.util
 import re
 from pathlib import Path
 
+from ..config import ATARI_SUFFIX
 from ..errors import UsageError, install_hint, require_extra, suggestion
 
 _ROM_FOLDERS = {"atari-py": ("atari_py", "atari_roms"), "ale-py": ("ale_py", "roms")}
 _ID_TRIMMINGS = re.compile(r"^ale/|(noframeskip|deterministic)?(-v\d)?$")
-_ID_SUFFIX = "NoFrameskip-v4"
 
 SAME_ON_ALE_PY = frozenset(
     "Asterix Breakout CrazyClimber Jamesbond Kangaroo Pong Qbert StarGunner Venture".split()
@@ -58,7 +58,7 @@ def nearest_game(env_id: str) -> str:
 
 def paper_id(game: str) -> str:
     """The name under which the paper's program knows a game."""
-    return game + _ID_SUFFIX
+    return game + ATARI_SUFFIX
 
 
 def choose_emulator(wanted: str, game: str) -> str:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from . import networks
 from .features import decode, embed, features, finish
 from .framework import Tensor, tf
-from .inputs import Inputs, Observed, observation_statistics
+from .inputs import Inputs, Observed
 from .layers import leaky, without_last
+from .observations import observation_statistics
 
 
 def predict(inputs: Observed, start: Tensor, actions: Tensor) -> Tensor:

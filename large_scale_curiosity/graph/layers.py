@@ -32,7 +32,7 @@ def standardise(x: Tensor, epsilon: float) -> Tensor:
 
 
 def without_last(x: Tensor) -> Tensor:
-    """x[:, :-1], in a form that is several times as fast, forwards and backwards."""
+    """x[:, :-1], without the strided slice, which is slow on a processor."""
     return tf.split(x, [-1, 1], 1)[0]
 
 

@@ -88,10 +88,9 @@ class Model:
 
     def _add_imagination(self) -> None:
         config = self.config
-        decodes = config.feat_learning in ("vaesph", "vaenonsph", "pix2pix")
         has_model = self.inputs.has_built(dynamics.prediction) and not config.dyn_from_pixels
         self.imagination = (
-            dynamics.imagination(self.actor.inputs) if decodes and has_model else None
+            dynamics.imagination(self.actor.inputs) if config.decodes_pixels and has_model else None
         )
 
     def _add_saving(self) -> None:
@@ -135,7 +134,7 @@ def value_weights(config: Config) -> list[float]:
 
 def check_spaces(config: Config, spaces: Spaces) -> None:
     """Refuses settings that this environment cannot serve. It loads no TensorFlow."""
-    if not spaces.is_image and config.feat_learning in ("vaesph", "vaenonsph", "pix2pix"):
+    if not spaces.is_image and config.decodes_pixels:
         raise UsageError(
             f"--feat_learning {config.feat_learning} needs images, but {config.env} gives vectors."
         )

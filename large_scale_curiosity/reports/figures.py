@@ -1,7 +1,6 @@
 """Draws learning curves in the paper's manner: a panel a game, and a colour a method."""
 
 import csv
-import importlib.resources
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from .. import files
 from ..errors import UsageError
 from .curves import Curve, band, grouped
 
@@ -26,7 +26,7 @@ def check_figure_path(out: Path) -> None:
 
 
 def paper_curves() -> list[Curve]:
-    file = importlib.resources.files("large_scale_curiosity") / "data/figure2.csv"
+    file = files.DATA / "figure2.csv"
     points: dict[tuple[str, str], list[tuple[float, float]]] = {}
     for row in csv.DictReader(file.read_text().splitlines()[1:]):
         point = (1e6 * float(row["frames_millions"]), float(row["mean_return"]))

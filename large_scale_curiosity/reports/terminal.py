@@ -1,4 +1,4 @@
-"""What training shows: a progress bar on a terminal, and plain lines in a pipe."""
+"""What the commands show: messages, and progress as a bar or, in a pipe, as plain lines."""
 
 import os
 import sys
@@ -19,6 +19,11 @@ def say(message: str) -> None:
         sys.stdout.flush()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def note(message: str) -> None:
+    """A remark from a command whose standard output is kept for its result."""
+    print(message, file=sys.stderr)
 
 
 def _duration(seconds: float) -> str:

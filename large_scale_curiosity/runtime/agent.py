@@ -25,10 +25,9 @@ _SMALLEST_ACTING_PART = 8
 
 def part_size(config: Config, spaces: Spaces, on_gpu: bool) -> int:
     """Transitions in one run of the graph: enough to fill the device, few enough to fit it."""
-    decodes = config.feat_learning in ("vaesph", "vaenonsph", "pix2pix")
     if on_gpu or not spaces.is_image:
-        return 512 if decodes else 2048
-    if decodes:
+        return 512 if config.decodes_pixels else 2048
+    if config.decodes_pixels:
         return 32
     # An LSTM reads its weights again at every step, so it wants many segments at once.
     return 1024 if config.recurrent else 256

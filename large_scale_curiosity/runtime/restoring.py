@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..config import Config, PolicyConfig
+from ..config import FEATURE_FLAGS, Config, PolicyConfig
 from ..envs.scout import Scout
 from ..errors import UsageError
 from ..graph import rewards
@@ -13,14 +13,13 @@ from ..settings.resolve import resolve
 from ..store.weights import SavedAgent
 from .agent import Agent
 
-_FEATURE_FLAGS = ("feat_learning", "dyn_from_pixels", "layernorm", "feat_sharedWpol")
 _VIEW_FLAGS = ("frame_stack", "colour", "obs_key")
 
 
 def inherited_flags(saved: SavedAgent, given: Mapping[str, Any]) -> dict[str, Any]:
     """What a new run takes from a checkpoint: the flags that shape its networks."""
     method = saved.flags.get("method", Config.method)
-    names = ["method", *_FEATURE_FLAGS, *_VIEW_FLAGS, *declared(PolicyConfig)]
+    names = ["method", *FEATURE_FLAGS, *_VIEW_FLAGS, *declared(PolicyConfig)]
     names += declared(rewards.method(method).options)
     if resolve({"method": given.get("method", method)}, with_env=False).method != method:
         raise UsageError(f"{saved.prefix} has the networks of --method {method}.")

@@ -90,7 +90,7 @@ def _check_reward(config: Config) -> None:
 
 def _check_features(config: Config) -> None:
     space = config.feat_learning
-    if space not in ("none", "idf"):
+    if config.decodes_pixels:
         for flag in ("layernorm", "feat_sharedWpol"):
             if getattr(config, flag):
                 raise UsageError(f"--{flag} works with --feat_learning none or idf, not {space}.")

@@ -1,7 +1,6 @@
 """Configuration files: a `defaults` block and named overlays, or one flat block of options."""
 
 import functools
-import importlib.resources
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from .. import files
 from ..envs.names import PYTHON_FACTORY, runs_code
 from ..errors import UsageError, suggestion
 from .resolve import all_options, tidy_names
@@ -124,9 +124,8 @@ def read_blocks(path: Path) -> dict[str, dict[str, Any]]:
 
 @functools.cache
 def built_in_presets() -> dict[str, dict[str, Any]]:
-    resource = importlib.resources.files("large_scale_curiosity") / "data/presets.yaml"
-    with importlib.resources.as_file(resource) as path:
-        return {name: block for name, block in read_blocks(path).items() if name != "defaults"}
+    blocks = read_blocks(files.DATA / "presets.yaml")
+    return {name: block for name, block in blocks.items() if name != "defaults"}
 
 
 def layered(file: Path | None, presets: Sequence[str], flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from .. import files
 from ..errors import UsageError
 from ..graph.model import FORMAT_VERSION
 from ..interfaces import State
+from ..reports.logs import PROGRESS
 from .state_files import write_state
 
 PREFIX = "model.ckpt"
@@ -87,7 +88,7 @@ class Checkpoints:
     def were_removed(self) -> bool:
         """Whether the logs are those of a run whose checkpoints were deleted or not copied."""
         had_some = (self._run / "checkpoint").exists() or not self._root.exists()
-        return had_some and not self._newest_first() and (self._run / "progress.csv").exists()
+        return had_some and not self._newest_first() and (self._run / PROGRESS).exists()
 
     def rewind_to(self, checkpoint: Path) -> None:
         """Sets aside the damaged checkpoints after this one, since the run will redo them."""

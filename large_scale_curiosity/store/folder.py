@@ -14,10 +14,11 @@ from typing import Any
 from .. import __version__, files
 from ..config import Config
 from ..errors import UsageError
+from ..reports.logs import PROGRESS
 from ..settings.yaml_files import read_blocks, to_yaml
 
 CONFIG = "config.yaml"
-_SIGNS_OF_A_RUN = (CONFIG, "progress.csv", "log.txt", "checkpoint", "checkpoints", "*.monitor.csv")
+_SIGNS_OF_A_RUN = (CONFIG, PROGRESS, "log.txt", "checkpoint", "checkpoints", "*.monitor.csv")
 _LIBRARIES = "tensorflow tensorflow-probability numpy pillow gymnasium ale-py atari-py mpi4py"
 
 
@@ -40,8 +41,7 @@ def choose(logdir: str | os.PathLike[str] | None, config: Config) -> Path:
         folder = Path(named).expanduser()
         refuse_occupied(folder)
         return folder
-    env = config.env.removesuffix("NoFrameskip-v4")
-    words = [config.exp_name, env, label(config.flags()), f"seed{config.seed}"]
+    words = [config.exp_name, config.short_env, label(config.flags()), f"seed{config.seed}"]
     # The process number keeps apart the runs that a script starts in the same second.
     stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
     return Path("runs", "-".join([*filter(None, map(safe_name, words)), stamp]))

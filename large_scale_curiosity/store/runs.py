@@ -10,6 +10,7 @@ from typing import Any
 
 from ..envs import games
 from ..errors import UsageError
+from ..reports.logs import PROGRESS
 from ..settings.resolve import all_options
 from ..settings.yaml_files import ABOUT, read_yaml
 from .folder import CONFIG, label
@@ -39,7 +40,7 @@ def find_runs(paths: Sequence[Path], game: str = "") -> list[Run]:
     for path in paths:
         if not path.exists():
             raise UsageError(f"There is no {path}.")
-        found = [path] if path.is_file() else sorted(path.rglob("progress.csv"))
+        found = [path] if path.is_file() else sorted(path.rglob(PROGRESS))
         if not found:
             raise UsageError(f"There is no progress.csv in or under {path}.")
         files |= dict.fromkeys(file.resolve() for file in found)

@@ -6,15 +6,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...config import Config, NoOptions, RewardConfig
+from ...config import FEATURE_FLAGS, Config, NoOptions, RewardConfig
 from ...errors import UsageError
 from ...interfaces import Array, Batch, Comm, Spaces, State
 from ...options import declared
 from ..descent import Descent
 from ..framework import Operation, Tensor
 from ..inputs import Inputs
-
-FEATURE_FLAGS = ("feat_learning", "dyn_from_pixels", "layernorm", "feat_sharedWpol")
 
 
 class Runner(Protocol):

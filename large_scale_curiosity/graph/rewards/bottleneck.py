@@ -2,11 +2,11 @@
 
 import csv
 import dataclasses
-import importlib.resources
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from ... import files
 from ...config import Config
 from ...errors import UsageError
 from ...interfaces import Spaces
@@ -120,10 +120,10 @@ def settle(config: Config, given: Collection[str]) -> Config:
     """Takes the weights that were not given from the authors' table."""
     noises = ("pixelNoise", "randomBoxNoise", "stickyAtari")
     noise = next((name for name in noises if getattr(config, name)), "none")
-    file = importlib.resources.files("large_scale_curiosity") / "data/bottleneck_weights.csv"
+    file = files.DATA / "bottleneck_weights.csv"
     lines = [line for line in file.read_text().splitlines() if not line.startswith("#")]
     table = {row["game"]: row for row in csv.DictReader(lines) if row["noise"] == noise}
-    row = table.get(config.env.removesuffix("NoFrameskip-v4"), table["other"])
+    row = table.get(config.short_env, table["other"])
     unset = [k for k in ("loss_kl_weight", "loss_nce_weight") if getattr(config.options, k) is None]
     options = dataclasses.replace(config.options, **{name: float(row[name]) for name in unset})
     return refuse_features(dataclasses.replace(config, options=options), given)
