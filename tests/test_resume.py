@@ -43,6 +43,19 @@ def test_qbert_resumes_to_the_bit(tmp_path):
     helpers.assert_same_run(tmp_path / "whole", tmp_path / "parts")
 
 
+def test_a_run_of_format_1_goes_on_as_its_own_release_took_it(tmp_path, capsys):
+    shutil.unpack_archive(helpers.ROOT / "tests/data/format-1.tar.xz", tmp_path)
+    run, continued = tmp_path / "run", tmp_path / "continued"
+    assert load_agent(run).config.feat_learning == "idf"
+    train(resume=run, num_timesteps=4 * STEPS)
+    assert "cannot be brought back" not in capsys.readouterr().out
+    assert helpers.episodes(run) == helpers.episodes(continued)
+    for found, stored in zip(rows(run), helpers.timeless(continued), strict=True):
+        np.testing.assert_allclose(
+            *([float(row[name] or "nan") for name in stored] for row in (found, stored)), 2e-6, 1e-9
+        )
+
+
 def test_a_damaged_checkpoint_falls_back_on_the_one_before(toy_run, tmp_path, capsys):
     saving = {"save_minutes": 0, "save_period": 1, "save_freq": 2 * STEPS}
     train(logdir=tmp_path, num_timesteps=5 * STEPS, **saving, **TOY)
