@@ -44,9 +44,12 @@ class _Grid:
 
     def convolved(self, size: int, stride: int) -> tuple["_Grid", Tensor]:
         """The next layer's grid, and the rows of ours in each of its patches, `[rows, size²]`."""
-        spans = [slice(first, first + self.side - size + 1, stride) for first in range(size)]
-        changed = functools.reduce(tf.logical_or, [self.changed[:, span] for span in spans])
-        above = _Grid(functools.reduce(tf.logical_or, [changed[:, :, span] for span in spans]))
+        starts = np.arange(0, self.side - size + 1, stride)
+        changed = self.changed
+        for axis in (1, 2):  # `gather` copies whole rows, where a strided slice goes bool by bool.
+            shifted = [tf.gather(changed, starts + offset, axis=axis) for offset in range(size)]
+            changed = functools.reduce(tf.logical_or, shifted)
+        above = _Grid(changed)
         corner = (above.env * self.side + above.y * stride) * self.side + above.x * stride
         offsets = np.add.outer(np.arange(size) * self.side, np.arange(size)).ravel()
         first = corner * self.steps + above.step

@@ -39,10 +39,8 @@ def stack_frames(frames: Tensor, ages: Tensor, spaces: Spaces) -> Tensor:
     slots = [tf.gather(flat, newest - tf.minimum(ages, back)) for back in reversed(range(depth))]
     if spaces.is_image and spaces.frame[-1] == 1 and depth == 4:
         # Four bytes side by side are one little-endian word, which spares a slow `concat`.
-        words = [tf.cast(slot[..., 0], tf.uint32) for slot in slots]
-        packed = functools.reduce(
-            lambda newer, older: tf.bitwise.bitwise_or(tf.bitwise.left_shift(newer, 8), older),
-            reversed(words),
-        )
+        # Eigen vectorises products and sums, but not shifts.
+        words = [tf.cast(tf.squeeze(slot, -1), tf.uint32) for slot in slots]
+        packed = functools.reduce(lambda newer, older: 256 * newer + older, reversed(words))
         return tf.bitcast(packed, tf.uint8)
     return tf.concat(slots, -1)
