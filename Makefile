@@ -31,6 +31,8 @@ figures: install
 	  $(BIN)/curiosity plot docs/results/small tests/data/curves --env Breakout \
 	    --column $$column --last 50 --out docs/images/small-$$column.png || exit; \
 	done
+	$(BIN)/curiosity plot docs/results/small docs/results/bfloat16 tests/data/curves --env Breakout \
+	  --column eprew --last 50 --out docs/images/small-bfloat16.png
 
 $(VENV)/.base: $(PINS)
 	$(PYTHON) -m venv $(VENV)
