@@ -33,6 +33,7 @@ figures: install
 	done
 	$(BIN)/curiosity plot docs/results/small docs/results/bfloat16 tests/data/curves --env Breakout \
 	  --column eprew --last 50 --out docs/images/small-bfloat16.png
+	$(BIN)/curiosity plot docs/results/paper --paper --smooth 0.2 --out docs/images/paper.png
 
 $(VENV)/.base: $(PINS)
 	$(PYTHON) -m venv $(VENV)
