@@ -137,7 +137,8 @@ def _show(jobs: list[_Job], left: list[int]) -> None:
     print(tabulate(rows, ["task", "folder", "state", "steps left", "time"], disable_numparse=True))
     print(
         f"\n{sum(map(bool, left))} of {len(jobs)} runs to do: about {_rough(total)} "
-        f"on {cores} cores. That is an estimate; `curiosity bench` measures this machine.",
+        f"on {cores} core{'s' * (cores > 1)}. "
+        "That is an estimate; `curiosity bench` measures this machine.",
         flush=True,
     )
 
