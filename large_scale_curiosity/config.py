@@ -8,7 +8,8 @@ from .options import option, values_of
 
 MAX_SEED = 2**31 - 2  # The emulators take a C int, and its greatest value stands in for 0.
 ATARI_SUFFIX = "NoFrameskip-v4"
-ENV_KINDS = ("atari", "gym", "mario", "retro", "retro_multi", "maze", "robopong")
+RETRO_KINDS = ("mario", "retro", "retro_multi")
+ENV_KINDS = ("atari", "gym", *RETRO_KINDS, "maze", "robopong")
 FEATURE_SPACES = ("none", "idf", "vaesph", "vaenonsph", "pix2pix")
 FEATURE_FLAGS = ("feat_learning", "dyn_from_pixels", "layernorm", "feat_sharedWpol")
 POLICIES = ("cnn", "lstm", "lnlstm", "errorlstm")

@@ -7,6 +7,10 @@ import pytest
 
 from large_scale_curiosity import UsageError, load_agent, train
 from large_scale_curiosity.graph.framework import tf
+from large_scale_curiosity.runtime.trained_agent import configure
+from large_scale_curiosity.settings.resolve import resolve
+from large_scale_curiosity.store.locate import may_mean
+from large_scale_curiosity.store.weights import SavedAgent
 
 from . import helpers
 from . import reference as ref
@@ -141,6 +145,28 @@ def test_restore_takes_the_weights_and_the_slots(original, tmp_path):
         np.testing.assert_array_equal(after[name], before[name])
     assert after["beta1_power"] == pytest.approx(0.9**3)
     assert after["pol/pol/dense/kernel/Adam_1"].min() == pytest.approx(0.001 * 0.999, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("named", "recorded", "same"),
+    [
+        ("a", "a/checkpoints/update-00000003/model.ckpt", True),
+        ("a/checkpoint", "a/checkpoints/update-00000003/model.ckpt", True),
+        ("a/model_1.ckpt.index", "a/model_1.ckpt", True),
+        ("a/model_1", "a/model_1.ckpt", True),
+        ("a/model_1", "a/model_10.ckpt", False),
+        ("b", "a/checkpoints/update-00000003/model.ckpt", False),
+        (".", "a/checkpoints/update-00000003/model.ckpt", False),
+    ],
+)
+def test_the_source_of_a_restored_run_is_known_by_any_of_its_names(named, recorded, same, tmp_path):
+    assert may_mean(tmp_path / named, tmp_path / recorded) == same
+
+
+def test_a_sticky_agent_gets_no_op_starts_without_sticky_actions():
+    saved = SavedAgent(None, {}, resolve({"stickyAtari": 1}).flags(), ref.BREAKOUT)
+    assert configure(saved, {}, with_env=True).noop_max == 0
+    assert configure(saved, {"stickyAtari": 0}, with_env=True).noop_max == 30
 
 
 def test_restore_brings_the_flags_that_shape_the_networks(atari_run, tmp_path):

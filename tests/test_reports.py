@@ -5,7 +5,6 @@ import io
 import json
 import shlex
 import shutil
-import subprocess
 import sys
 
 import imageio_ffmpeg
@@ -83,7 +82,7 @@ def test_what_is_logged_is_read_back(tmp_path, seed):
 
 
 def test_the_originals_steps_follow_from_its_rates():
-    assert Progress(ref.DATA / "curves/seed0/progress.csv").steps()[-1] == 300 * 8 * 128
+    assert Progress(ref.DATA / "curves/seed0/progress.csv").steps[-1] == 300 * 8 * 128
 
 
 def test_episode_columns():
@@ -99,6 +98,14 @@ def test_episode_columns():
         "epcount": 151,
         "tcount": 1530,
     }
+
+
+def test_a_summary_takes_the_place_of_no_column_of_ours():
+    episode = Episode(0, 5, 10, 0, summary={"eprew": 1, "tps": 2, "keys": 3})
+    columns = Tally().add([episode], taken={"tps"})
+    assert [columns.get(k) for k in ("eprew", "env_eprew", "tps", "env_tps", "keys")] == [
+        5, 1, None, 2, 3,
+    ]  # fmt: skip
 
 
 def test_a_band_is_the_mean_and_standard_error_as_far_as_all_seeds_go():
@@ -135,6 +142,39 @@ def test_plot_groups_seeds_and_only_seeds(tmp_path, capsys):
     assert "Did you mean eprew_recent?" in capsys.readouterr().err
 
 
+def table_of(capsys, *words):
+    assert main(["plot", *map(str, words), "--table", "csv"]) == 0
+    output = capsys.readouterr()
+    (row,) = csv.DictReader(io.StringIO(output.out))
+    return row, output.err
+
+
+def test_a_final_score_counts_updates_and_not_values(tmp_path, capsys):
+    lines = [f"{n},{n},{'' if n % 10 else n}" for n in range(1, 106)]
+    (tmp_path / "progress.csv").write_text("\n".join(["timesteps,eprew,eval_mean", *lines]))
+    assert table_of(capsys, tmp_path, "--column", "eprew")[0]["mean"] == "95.5"
+    assert table_of(capsys, tmp_path, "--column", "eval_mean")[0]["mean"] == "95"
+
+
+def test_a_seed_that_was_run_again_counts_once(tmp_path, capsys):
+    for name, seed, score in [("a", 0, 2), ("b", 0, 2), ("c", 1, 2), ("d", 1, 8), ("e", 0, 2)]:
+        fake_run(tmp_path / name, score, seed=seed)
+    (tmp_path / "a/progress.csv").write_text("timesteps,eprew_recent\n10,0\n")  # Abandoned.
+    row, notes = table_of(capsys, tmp_path, "--last", 1)
+    assert [row[k] for k in ("runs", "shortest", "mean")] == ["3", "80", "4"]
+    assert notes.count("repeats the seed") == 2
+
+
+def test_linked_runs_are_found_once(tmp_path):
+    (tmp_path / "study").mkdir()
+    fake_run(tmp_path / "study/a", 1)
+    fake_run(tmp_path / "elsewhere", 1, seed=1)
+    for name, target in [("b", "../elsewhere"), ("latest", "a"), ("loop", "."), ("broken", "no")]:
+        (tmp_path / "study" / name).symlink_to(target)
+    found = find_runs([tmp_path / "study"])
+    assert [run.progress.parent.name for run in found] == ["a", "elsewhere"]
+
+
 def test_rank_counts_and_horizons_are_different_experiments(tmp_path):
     fake_run(tmp_path / "a", 1, lr_schedule="linear", num_timesteps=10)
     fake_run(tmp_path / "b", 1, lr_schedule="linear", num_timesteps=20)
@@ -159,6 +199,23 @@ def test_evaluating_a_checkpoint(toy_run, atari_run, capsys):
     assert evaluated(capsys, atari_run.folder, "--episodes", 3)["lengths"] == [26] * 3
     assert main(["evaluate", str(toy_run.folder)]) == 2
     assert "never run from a file" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+@needs("stable_retro")
+def test_a_run_is_played_on_the_rom_that_it_trained_on(tmp_path, capsys):
+    import stable_retro
+
+    (game,) = (name for name in stable_retro.data.list_games() if name.startswith("Airstriker"))
+    rom = tmp_path / "mine.md"
+    shutil.copy(stable_retro.data.get_romfile_path(game), rom)
+    with rom.open("r+b") as content:
+        content.seek(0x1C8)  # The header's notes, which the console ignores.
+        content.write(b"mine")
+    flags = ATARI | {"env_kind": "retro", "env": game, "rom": rom, "save_period": 1}
+    train(logdir=tmp_path / "run", num_timesteps=1, **flags)
+    for path in ("run", "run/model_last"):
+        assert "NOT the ROM" in evaluated(capsys, tmp_path / path, "--episodes", 1)["rom_sha1"]
 
 
 def frames_of(path):
@@ -206,24 +263,6 @@ def test_weights_and_biases_offline(tmp_path):
     (run,) = (tmp_path / "wandb").glob("offline-run-*")
     stored = next(run.glob("*.wandb")).read_bytes()
     assert b"opt_dyn_loss" in stored and b"nsteps_per_seg" in stored and list(run.rglob("*.mp4"))
-
-
-@pytest.mark.slow
-def test_a_grid_skips_what_is_finished_and_resumes_what_is_not(tmp_path):
-    out, script = tmp_path / "it's $HOME", tmp_path / "array.sh"
-    settings = json.dumps(TOY | {"env": "CartPole-v1", "num_timesteps": STEPS})
-    (tmp_path / "g.yaml").write_text(f"defaults: {settings}\ngrid: {{seed: [0, 1]}}")
-    words = ["reproduce", tmp_path / "g.yaml", "--out", out]
-    assert "2 of 2 runs to do" in helpers.command(*words, "--slurm", script) and not out.exists()
-    subprocess.run(["env", "SLURM_ARRAY_TASK_ID=1", "bash", script], check=True)
-    assert "1 of 2 runs to do" in helpers.command(*words, "--dry_run")
-    first = helpers.rows(out / "CartPole-v1-rf-seed1")
-    output = helpers.command(*words, "--num_timesteps", 8 * STEPS)
-    assert "to resume" in output and "| CartPole-v1 " in output and (out / "curves.png").exists()
-    assert helpers.rows(out / "CartPole-v1-rf-seed1")[0] == first[0]
-    shutil.rmtree(out / "CartPole-v1-rf-seed1/checkpoints")
-    assert "0 of 2 runs to do" in helpers.command(*words, "--num_timesteps", 8 * STEPS)
-    assert "cannot change" in helpers.command(*words, "--lr", 1, status=2)
 
 
 @pytest.mark.slow

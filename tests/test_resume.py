@@ -94,6 +94,33 @@ def test_logs_whose_checkpoints_were_removed_are_kept(toy_run, tmp_path):
         assert rows(copy) == rows(toy_run.folder)
 
 
+@pytest.mark.parametrize("text", ["lr: 0.5  # Mine.", "defaults: {lr: 0.5}\nabout: {}  # A copy."])
+def test_a_users_own_configuration_is_never_taken_for_a_run(text, tmp_path):
+    (tmp_path / "config.yaml").write_text(text)
+    with pytest.raises(UsageError, match=r"would write over .*config\.yaml"):
+        train(config=tmp_path / "config.yaml", logdir=tmp_path, num_timesteps=1, **TOY)
+    with pytest.raises(UsageError, match="no run of ours"):
+        train(resume=tmp_path, num_timesteps=1, **TOY)
+    assert [file.read_text() for file in tmp_path.iterdir()] == [text]
+
+
+@pytest.mark.usefixtures("brief_statistics")
+def test_resuming_keeps_the_kept_models_and_the_length_aimed_for(tmp_path, capsys):
+    saving = {"save_period": 1, "save_freq": STEPS, "lr_schedule": "linear"}
+    train(logdir=tmp_path, num_timesteps=2 * STEPS, **saving, **TOY)
+    before = (tmp_path / "config.yaml").read_text()
+    with pytest.raises(UsageError, match=r"would write over model_2\.ckpt"):
+        train(ENV, resume=tmp_path, num_timesteps=4 * STEPS, save_freq=2 * STEPS)
+    train(ENV, resume=tmp_path, num_timesteps=STEPS)
+    assert "counts from its start" in capsys.readouterr().out
+    assert (tmp_path / "config.yaml").read_text() == before
+    train(ENV, resume=tmp_path, num_timesteps=3 * STEPS, save_freq=STEPS // 2)
+    assert "The schedules end at 64 steps" in capsys.readouterr().out
+    assert {file.name.split(".")[0] for file in tmp_path.glob("*.index")} == {
+        f"model_{n}" for n in (1, 2, 6, "last")
+    }
+
+
 def test_an_environment_that_cannot_be_restored_begins_anew(tmp_path, capsys):
     env = "tests.toys:Unrepeatable"
     train(logdir=tmp_path, num_timesteps=STEPS, **TOY | {"env": env})

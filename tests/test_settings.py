@@ -7,6 +7,7 @@ import pytest
 
 from large_scale_curiosity import UsageError
 from large_scale_curiosity.cli import main
+from large_scale_curiosity.graph import rewards
 from large_scale_curiosity.runtime import hardware
 from large_scale_curiosity.settings.grids import expand
 from large_scale_curiosity.settings.resolve import resolve, resolve_resumed
@@ -207,6 +208,8 @@ fast: {LR: 3e-4, nepochs: 1, env_args: {a: {b: 5}}}
         ("other:\n  nepoch: 2", "Did you mean nepochs?"),
         ("default:\n  gamma: 0.9", "Did you mean defaults?"),
         ("lr: 1\nlr: 2", "line 2: the key lr is written twice"),
+        ("lr: 1\ndefaults: {LR: 2}", "lr is given twice"),
+        ("fast: {lr: 1}\nFast: {lr: 2}", "fast is written twice"),
         ("lr: 0,001", "must be a number"),
         ("- lr", "option: value"),
         ("lr: [", "line 1"),
@@ -227,6 +230,19 @@ def test_a_saved_configuration_reads_back_the_same(write, name):
     assert resolve(layered(write(to_yaml(config.flags(), {"a": 1})), [], {})) == config
 
 
+def test_infinite_arguments_read_back_as_numbers(write):
+    config = resolve({"env": "CartPole-v1", "env_args": '{"a": [Infinity, -Infinity, ".inf"]}'})
+    assert resolve(layered(write(to_yaml(config.flags(), {})), [], {})) == config
+
+
+def test_a_registered_method_is_found_in_any_letter_case(monkeypatch):
+    monkeypatch.setattr(rewards, "_registered", {})
+    rewards.register_method("ICM2", rewards.method("prediction"))
+    assert resolve({"method": "ICM2"}).method == resolve({"method": "icm2"}).method == "icm2"
+    with pytest.raises(UsageError, match="built in"):
+        rewards.register_method("RND", rewards.method("prediction"))
+
+
 @pytest.mark.parametrize("name", built_in_presets())
 def test_built_in_presets(name):
     config = resolve(layered(None, [name], {}), with_env=False)
@@ -242,5 +258,6 @@ small: {method: disagreement, num_dynamics: 2}
     tasks = expand(file, {"seed": ["1", "2"]}, {"lr": "0.5"})
     found = [(t.config.method, t.config.seed, t.config.lr) for t in tasks]
     assert found == [(method, seed, 0.5) for method in ("disagreement", "vdm") for seed in (1, 2)]
+    assert tasks[0].point == {"preset": "small", "seed": "1", "lr": "0.5"}  # They name its folder.
     with pytest.raises(UsageError, match="never run from a file"):
         expand(write("grid: {env: ['os:abort']}"), {}, {})

@@ -81,8 +81,8 @@ def test_another_seed_is_another_run(toy_run, tmp_path):
 
 def test_a_run_is_never_overwritten(toy_run, tmp_path):
     (tmp_path / "progress.csv").write_text("theirs")
-    for folder in (toy_run.folder, tmp_path):
-        with pytest.raises(UsageError, match="already holds a run"):
+    for folder, message in [(toy_run.folder, "already holds a run"), (tmp_path, "write over")]:
+        with pytest.raises(UsageError, match=message):
             train(logdir=folder, **TOY)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["theirs"]
 

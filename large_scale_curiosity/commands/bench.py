@@ -16,9 +16,8 @@ from ..interfaces import Comm
 from ..reports.timing import PHASES
 from ..reports.watch import Timing, watch
 from ..runtime import hardware, limit
-from ..settings.resolve import resolve
 from ..settings.yaml_files import layered
-from .launch import training_command
+from .launch import configurer, training_command
 
 
 def bench(
@@ -32,7 +31,7 @@ def bench(
     **flags: Any,
 ) -> None:
     given = layered(Path(config) if config else None, preset, flags) | {"num_timesteps": 10**15}
-    settings = resolve(given)
+    settings = configurer()(given)
     command = _launcher(ranks) + training_command(given)
     for number in (signal.SIGTERM, signal.SIGHUP):  # So that `watch` ends what it started.
         signal.signal(number, lambda number, frame: sys.exit(128 + number))

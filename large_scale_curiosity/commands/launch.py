@@ -1,16 +1,41 @@
-"""The command line that trains in a process of its own."""
+"""Training in a process of its own: its command line, and the settings that it will have."""
 
+import dataclasses
+import functools
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+
+from ..config import Config
+from ..reports.terminal import note
+from ..runtime.restoring import with_inherited
+from ..settings.resolve import all_options, resolve
+from ..store.weights import SavedAgent, read_agent
+
+
+def configurer() -> Callable[[Mapping[str, Any]], Config]:
+    """Tells what training will make of options, reading each checkpoint to restore once."""
+
+    @functools.cache
+    def read(path: str) -> SavedAgent:
+        return dataclasses.replace(read_agent(path, note), values={})
+
+    def configure(given: Mapping[str, Any]) -> Config:
+        source = given.get("restore")
+        return resolve(with_inherited(read(str(source)), given) if source else given)
+
+    return configure
 
 
 def as_flags(options: Mapping[str, Any]) -> list[str]:
     """One word for each option, so that no value can be taken for a flag."""
+    known = all_options()
+    # Parsed first, since YAML's False may stand for the word `off`.
+    values = {k: known[k].parse(v) if k in known else v for k, v in options.items()}
     return [
         f"--{name}={json.dumps(value) if isinstance(value, dict) else value}"
-        for name, value in options.items()
+        for name, value in values.items()
         if value is not None
     ]
 

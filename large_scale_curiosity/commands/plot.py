@@ -51,7 +51,9 @@ def _read(runs: list[Run], column: str) -> list[Curve]:
         if len(steps):
             frames = run.frames_per_step
             unit = "frames" if frames else "steps"
-            curves.append(Curve(run.game, run.method, steps * (frames or 1), values, unit))
+            updates = np.searchsorted(np.unique(progress.steps), steps)
+            curve = Curve(run.game, run.method, steps * (frames or 1), values, unit, updates)
+            curves.append((run, curve))
         else:
             skipped.append(run.progress)
     if not curves:
@@ -59,4 +61,18 @@ def _read(runs: list[Run], column: str) -> list[Curve]:
         raise UsageError(f"No run has any value of {column}.{hint}")
     for path in skipped:
         note(f"Left out {path}, which has no value of {column}.")
-    return curves
+    return _without_repeats(curves)
+
+
+def _without_repeats(curves: list[tuple[Run, Curve]]) -> list[Curve]:
+    """A seed that was run again gives the same values, which are no second sample."""
+    kept: dict[tuple[str, str, str], list[tuple[Run, Curve]]] = {}
+    for run, curve in sorted(curves, key=lambda pair: -len(pair[1].x)):
+        seed = str(run.flags.get("seed", run.progress))  # The 2018 program's runs never repeat.
+        alike = kept.setdefault((run.game, run.method, seed), [])
+        if first := next((earlier for earlier, whole in alike if whole.begins_with(curve)), None):
+            note(f"Left out {run.progress}, which repeats the seed and values of {first.progress}.")
+        else:
+            alike.append((run, curve))
+    distinct = {run.progress for alike in kept.values() for run, _ in alike}
+    return [curve for run, curve in curves if run.progress in distinct]

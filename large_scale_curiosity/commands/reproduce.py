@@ -16,15 +16,17 @@ from tabulate import tabulate
 from .. import files
 from ..errors import RunError, UsageError
 from ..interfaces import Comm
+from ..maths.schedules import horizon_in_use
 from ..reports.logs import PROGRESS
 from ..reports.progress_reader import Progress
 from ..runtime import hardware
+from ..runtime.restoring import with_recorded_source
 from ..settings.grids import Task, expand
 from ..settings.resolve import resolve_resumed
 from ..store import folder as folders
 from ..store.checkpoints import Checkpoints
 from ..store.state_files import read_state
-from .launch import as_flags, training_command
+from .launch import as_flags, configurer, training_command
 from .plot import plot
 
 _FIGURE2 = "figure2"
@@ -54,28 +56,42 @@ class _Job:
 
     @property
     def started(self) -> bool:
-        return (self.folder / folders.CONFIG).is_file()
+        return folders.holds_our_run(self.folder)
 
     def steps_left(self) -> int:
         wanted = self.task.config.num_timesteps
         if not self.started:
             return wanted
-        # Refuses a run made with other settings. Extending one records its old horizon.
-        asked = {
-            k: v for k, v in self.task.config.flags().items() if (k, v) != ("schedule_steps", 0)
-        }
-        resolve_resumed(folders.read_flags(self.folder), asked)
+        self._refuse_other_settings()
         if Checkpoints(self.folder).were_removed():  # As people do with finished runs.
             progress = Progress(self.folder / PROGRESS)
-            return max(wanted - int(progress.steps().max() if len(progress) else 0), 0)
+            return max(wanted - int(progress.steps.max() if len(progress) else 0), 0)
         checkpoint = Checkpoints(self.folder).newest_intact(print)
         return max(
             wanted - (read_state(checkpoint)["ranks"][0]["timesteps"] if checkpoint else 0), 0
         )
 
+    def _refuse_other_settings(self) -> None:
+        saved, asked = folders.read_flags(self.folder), self.task.config.flags()
+        resolve_resumed(saved, with_recorded_source(saved, _without_horizon(asked)))
+        if (horizon := horizon_in_use(saved)) != horizon_in_use(asked):
+            raise UsageError(
+                f"The schedules of {self.folder} run over {horizon:,} steps, and the grid's over "
+                f"{horizon_in_use(asked):,}. Choose another --out, or keep that run's with "
+                f"--schedule_steps {horizon}."
+            )
+
     def command(self) -> list[str]:
-        place = {"resume" if self.started else "logdir": self.folder}
-        return training_command(self.task.given | place)
+        if not self.started:
+            return training_command(self.task.given | {"logdir": self.folder})
+        # Even the default length is passed, or the run would keep that of an earlier trial.
+        going_on = {"resume": self.folder, "num_timesteps": self.task.config.num_timesteps}
+        return training_command(_without_horizon(self.task.given) | going_on)
+
+
+def _without_horizon(flags: dict[str, Any]) -> dict[str, Any]:
+    """A run keeps its own, which it records once it is extended."""
+    return {name: value for name, value in flags.items() if name != "schedule_steps"}
 
 
 def reproduce(
@@ -94,7 +110,7 @@ def reproduce(
     axes = {"env": games, "feat_learning": features, "seed": seeds}
     out = out or Path("runs", folders.safe_name(Path(grid).stem))
     jobs = _jobs(grid, {name: values for name, values in axes.items() if values}, flags, out)
-    if task is not None:
+    if task is not None and not dry_run:
         _become(jobs, task)
         return
     left = [job.steps_left() for job in jobs]
@@ -109,8 +125,10 @@ def reproduce(
 
 
 def _jobs(grid: str, axes: dict[str, list[str]], flags: dict[str, Any], out: Path) -> list[_Job]:
-    tasks = expand(files.DATA / "figure2.yaml" if grid == _FIGURE2 else Path(grid), axes, flags)
-    jobs = [_Job(task, out / _folder_name(task)) for task in tasks]
+    file = files.DATA / "figure2.yaml" if grid == _FIGURE2 else Path(grid)
+    jobs = [
+        _Job(task, out / _folder_name(task)) for task in expand(file, axes, flags, configurer())
+    ]
     for name, count in Counter(job.folder for job in jobs).items():
         if count > 1:
             raise UsageError(f"Two runs of the grid would share the folder {name}.")

@@ -7,11 +7,9 @@ import gymnasium
 from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
 
-from ..config import EnvConfig
+from ..config import RETRO_KINDS, EnvConfig
 from ..interfaces import Actions, Array, Spaces
 from .frame_env import FrameEnv
-
-_RETRO_KINDS = ("mario", "retro", "retro_multi")
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Recipe:
     @property
     def needs_own_process(self) -> bool:
         """stable-retro allows one emulator in a process."""
-        return self.config.env_kind in _RETRO_KINDS
+        return self.config.env_kind in RETRO_KINDS
 
     def make(self, seed: int) -> tuple[gymnasium.Env[Array, Any], FrameEnv]:
         """The environment with its step limit, and the same without."""
@@ -50,7 +48,7 @@ class Recipe:
                 from .atari import Atari
 
                 return Atari(self.config, seed, self.sound)
-            case kind if kind in _RETRO_KINDS:
+            case kind if kind in RETRO_KINDS:
                 from .retro import make_retro
 
                 return make_retro(self.config, seed)

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection
 from typing import TypeVar
 
-from ..config import EnvConfig
+from ..config import RETRO_KINDS, EnvConfig
 from ..errors import UsageError, require_extra, suggestion
 from ..options import declared
 from . import games
@@ -19,7 +19,7 @@ _KINDS_OF_FLAG = {
     **dict.fromkeys(("emulator", "noop_max", "stickyAtari", "sticky_env"), ("atari",)),
     **dict.fromkeys(("pixelNoise", "randomBoxNoise"), ("atari",)),
     **dict.fromkeys(("env_args", "obs_key", "colour", "vector_key"), ("gym",)),
-    "rom": ("mario", "retro", "retro_multi"),
+    "rom": RETRO_KINDS,
     "level": ("mario", "retro"),
     "tv": ("maze",),
 }

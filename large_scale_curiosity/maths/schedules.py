@@ -1,7 +1,8 @@
 """Factors on a starting value, by the progress p from 0 to 1 towards a horizon."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from ..errors import UsageError, suggestion
 
@@ -60,3 +61,11 @@ def schedule(text: str, horizon: int) -> Callable[[int], float]:
             "exponential:DECAY[:FLOOR] take any; none is negative, and DECAY is at most 1."
         ) from None
     return lambda steps: shape(min(steps / horizon, 1.0), steps, *numbers)
+
+
+def horizon_in_use(flags: Mapping[str, Any]) -> int:
+    """The steps over which a run's p goes from 0 to 1, or 0 if none of its schedules reads p."""
+    texts = [str(value) for name, value in flags.items() if name.endswith("_schedule")]
+    if all(text.strip().lower().startswith(("constant", "exponential")) for text in texts):
+        return 0
+    return flags.get("schedule_steps") or flags.get("num_timesteps") or 0

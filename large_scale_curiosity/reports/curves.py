@@ -14,13 +14,26 @@ _RESAMPLES = 10_000
 
 @dataclass(frozen=True)
 class Curve:
-    """One run's values of a column, against `unit`: frames, or steps where there are no frames."""
+    """One run's values of a column, against `unit`: frames, or steps where there are no frames.
+
+    `updates` numbers the update of each value, since a column may have none in most.
+    """
 
     game: str
     method: str
     x: Array
     y: Array
     unit: str = "frames"
+    updates: Array | None = None
+
+    def final_score(self, last: int) -> float:
+        """The mean over the `last` updates that end with the latest value."""
+        updates = np.arange(len(self.y)) if self.updates is None else self.updates
+        return float(self.y[updates > updates[-1] - last].mean())
+
+    def begins_with(self, other: "Curve") -> bool:
+        count = len(other.x)
+        return np.array_equal(self.x[:count], other.x) and np.array_equal(self.y[:count], other.y)
 
 
 def grouped(curves: Sequence[Curve]) -> dict[str, dict[str, list[Curve]]]:

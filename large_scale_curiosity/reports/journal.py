@@ -47,8 +47,7 @@ class Journal:
         spent, self._last = now - self._last, now
         self._seconds += spent
         common = {"tps": self._per_update / spent, "ups": 1 / spent, "total_secs": self._seconds}
-        common |= self._tally.add(episodes) | dict(extra)
-        # An environment's summary cannot take the place of a column of ours.
+        common |= self._tally.add(episodes, taken={*ranks[0], *common}) | dict(extra)
         rows = [{**columns, **common, **columns} for columns in ranks]
         self._logs.write(rows, episodes)
         self._tensorboard.log(rows[0])

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import functools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -115,6 +116,7 @@ class Progress:
         except ValueError:
             raise UsageError(f"{where}, which is not a number.") from None
 
+    @functools.cached_property
     def steps(self) -> Array:
         """The steps taken by each row. The 2018 program does not log them, but they follow."""
         if self.has("timesteps"):
@@ -125,7 +127,7 @@ class Progress:
 
     def series(self, name: str) -> tuple[Array, Array]:
         """The steps and values of the rows that have both, in order."""
-        steps, values = self.steps(), self.column(name)
+        steps, values = self.steps, self.column(name)
         known = np.flatnonzero(np.isfinite(steps) & np.isfinite(values))
         # Rows that were pasted twice count once.
         pairs = np.unique(np.stack([steps[known], values[known]], 1), axis=0)

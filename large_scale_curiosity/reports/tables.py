@@ -19,11 +19,11 @@ Row = list[str | int | float | None]
 
 
 def final_scores(curves: Sequence[Curve], last: int) -> list[Row]:
-    """A run's score is the mean of its `last` values. `low` and `high` bound the IQM at 95%."""
+    """Each group's scores over the `last` updates. `low` and `high` bound the IQM at 95%."""
     rows = []
     for game, methods in grouped(curves).items():
         for method, seeds in methods.items():
-            scores = np.array([seed.y[-last:].mean() for seed in seeds])
+            scores = np.array([seed.final_score(last) for seed in seeds])
             lengths = [int(seed.x[-1]) for seed in seeds]
             row: Row = [game, method, len(seeds), min(lengths), max(lengths), float(scores.mean())]
             row.append(float(stats.sem(scores)) if len(seeds) > 1 else None)

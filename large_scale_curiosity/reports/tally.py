@@ -1,12 +1,15 @@
 """The log columns about finished episodes."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..interfaces import Episode, State
 
 _WINDOW = 100
+_COUNTS = ("epcount", "tcount")
+_SCORES = ("eprew", "eplen", "eprew_recent", "best_ext_ret")
+_BEST_RECENT = "recent_best_ext_ret"
 
 
 class Tally:
@@ -15,14 +18,13 @@ class Tally:
     def __init__(self) -> None:
         self._last: list[list[float]] = []  # The score and length of the latest episodes.
         self._seen: dict[str, list[Any]] = {}
-        self._columns: dict[str, Any] = {
-            **dict.fromkeys(("eprew", "eplen", "eprew_recent", "best_ext_ret")),
-            "epcount": 0,
-            "tcount": 0,
-        }
+        self._columns: dict[str, Any] = dict.fromkeys(_SCORES) | dict.fromkeys(_COUNTS, 0)
 
-    def add(self, episodes: Sequence[Episode]) -> dict[str, Any]:
-        """Counts one rollout's episodes. Most columns keep their values if there are none."""
+    def add(self, episodes: Sequence[Episode], taken: Collection[str] = ()) -> dict[str, Any]:
+        """Counts one rollout's episodes. Most columns keep their values if there are none.
+
+        A summary named like one of these columns, or one in `taken`, becomes `env_<name>`.
+        """
         scores, columns = [episode.score for episode in episodes], self._columns
         if episodes:
             self._last = (self._last + [[e.score, e.length] for e in episodes])[-_WINDOW:]
@@ -34,13 +36,14 @@ class Tally:
             columns["best_ext_ret"] = max(scores if best is None else [*scores, best])
             columns["epcount"] += len(episodes)
             columns["tcount"] += sum(episode.length for episode in episodes)
-            self._add_summaries(episodes)
-        return columns | {"recent_best_ext_ret": max(scores, default=None)}
+            self._add_summaries(episodes, {*taken, *_SCORES, *_COUNTS, _BEST_RECENT})
+        return columns | {_BEST_RECENT: max(scores, default=None)}
 
-    def _add_summaries(self, episodes: Sequence[Episode]) -> None:
+    def _add_summaries(self, episodes: Sequence[Episode], taken: Collection[str]) -> None:
         """Numbers are averaged. Sets are joined, and `<name>_total` counts all members so far."""
-        for name in dict.fromkeys(name for episode in episodes for name in episode.summary):
-            values = [episode.summary[name] for episode in episodes if name in episode.summary]
+        for key in dict.fromkeys(key for episode in episodes for key in episode.summary):
+            values = [episode.summary[key] for episode in episodes if key in episode.summary]
+            name = f"env_{key}" if key in taken else key
             if isinstance(values[0], set):
                 self._columns[name] = sorted(set().union(*values))
                 self._seen[name] = sorted({*self._seen.get(name, ()), *self._columns[name]})

@@ -1,6 +1,7 @@
 """Gives an agent the weights of a checkpoint."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ..config import FEATURE_FLAGS, Config, PolicyConfig
@@ -10,14 +11,15 @@ from ..graph import rewards
 from ..interfaces import Array
 from ..options import declared
 from ..settings.resolve import resolve
+from ..store.locate import may_mean
 from ..store.weights import SavedAgent
 from .agent import Agent
 
 _VIEW_FLAGS = ("frame_stack", "colour", "obs_key")
 
 
-def inherited_flags(saved: SavedAgent, given: Mapping[str, Any]) -> dict[str, Any]:
-    """What a new run takes from a checkpoint: the flags that shape its networks."""
+def with_inherited(saved: SavedAgent, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, over what a new run takes from a checkpoint: the flags that shape its networks."""
     method = saved.flags.get("method", Config.method)
     names = ["method", *FEATURE_FLAGS, *_VIEW_FLAGS, *declared(PolicyConfig)]
     names += declared(rewards.method(method).options)
@@ -25,7 +27,14 @@ def inherited_flags(saved: SavedAgent, given: Mapping[str, Any]) -> dict[str, An
         raise UsageError(f"{saved.prefix} has the networks of --method {method}.")
     # Dynamic Bottleneck's loss weights go with the game, not with the networks.
     by_game = ("loss_kl_weight", "loss_nce_weight")
-    return {k: saved.flags[k] for k in names if k in saved.flags and k not in by_game}
+    return {k: saved.flags[k] for k in names if k in saved.flags and k not in by_game} | dict(given)
+
+
+def with_recorded_source(saved: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A run records the exact checkpoint that `--restore` led to. Repeating it changes nothing."""
+    recorded, named = saved.get("restore"), given.get("restore")
+    is_same = recorded and named and may_mean(Path(str(named)), Path(recorded))
+    return dict(given) | ({"restore": recorded} if is_same else {})
 
 
 def start_estimate(scout: Scout, saved: SavedAgent | None, say: Callable[[str], None]) -> bool:

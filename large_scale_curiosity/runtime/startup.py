@@ -13,6 +13,7 @@ from ..errors import UsageError, require_extra
 from ..graph.model import check_spaces
 from ..interfaces import Comm, State
 from ..maths import seeding
+from ..maths.schedules import horizon_in_use
 from ..settings.resolve import resolve, resolve_resumed
 from ..settings.yaml_files import refuse_stored_code
 from ..store import folder as folders
@@ -39,6 +40,7 @@ class Plan:
         checkpoint: The run's own checkpoint to go on from, if it has one.
         state: What that checkpoint holds besides variables.
         borrowed: The agent that `--restore` names, if the run starts from it.
+        keeps_config: There is nothing to train, so the length that the run aims for stands.
     """
 
     config: Config
@@ -47,6 +49,7 @@ class Plan:
     checkpoint: Path | None = None
     state: State | None = None
     borrowed: SavedAgent | None = None
+    keeps_config: bool = False
 
 
 def plan_new(given: Mapping[str, Any], logdir: PathLike | None, comm: Comm, say: Say) -> Plan:
@@ -54,7 +57,7 @@ def plan_new(given: Mapping[str, Any], logdir: PathLike | None, comm: Comm, say:
     if given.get("restore"):
         borrowed = read_agent(given["restore"], say)
         exact = {"restore": str(borrowed.prefix.resolve())}
-        given = restoring.inherited_flags(borrowed, given) | dict(given) | exact
+        given = restoring.with_inherited(borrowed, given) | exact
     config = resolve(given)
     return Plan(config, from_root(comm, lambda: folders.choose(logdir, config)), borrowed=borrowed)
 
@@ -64,7 +67,7 @@ def plan_resumed(
 ) -> Plan:
     saved = folders.read_flags(folder)
     refuse_stored_code(saved, given)
-    config = resolve_resumed(saved, given)
+    config = resolve_resumed(saved, restoring.with_recorded_source(saved, given))
     if comm.rank == 0:
         cleanup.enter_context(folders.locked(folder))
     if Checkpoints(folder).were_removed():
@@ -73,11 +76,28 @@ def plan_resumed(
             f"--config {folder / folders.CONFIG} with a new --logdir."
         )
     checkpoint = from_root(comm, lambda: Checkpoints(folder).newest_intact(say))
-    if checkpoint is not None:
-        return Plan(config, folder, True, checkpoint, read_state(checkpoint))
-    say("The run stopped before its first checkpoint, so it starts again.")
-    borrowed = read_agent(config.restore, say) if config.restore else None
-    return Plan(config, folder, True, borrowed=borrowed)
+    if 0 < (horizon := horizon_in_use(config.flags())) < config.num_timesteps:
+        say(f"The schedules end at {horizon:,} steps, and keep their last values from there.")
+    if checkpoint is None:
+        say("The run stopped before its first checkpoint, so it starts again.")
+        borrowed = read_agent(config.restore, say) if config.restore else None
+        return Plan(config, folder, True, borrowed=borrowed)
+    state, before = read_state(checkpoint), resolve(saved, with_env=False)
+    done = state["ranks"][0]["timesteps"]
+    if config.save_freq != before.save_freq:
+        _refuse_renumbering(folder, config.save_freq, done)
+    if config.num_timesteps <= done and config.num_timesteps != before.num_timesteps:
+        say(f"The run already has {done:,} steps, and --num_timesteps counts from its start.")
+        return Plan(config, folder, True, checkpoint, state, keeps_config=True)
+    return Plan(config, folder, True, checkpoint, state)
+
+
+def _refuse_renumbering(folder: Path, save_freq: int, done: int) -> None:
+    if (highest := Checkpoints(folder).highest_kept_model()) > done // save_freq:
+        raise UsageError(
+            f"With --save_freq {save_freq}, the run would write over model_{highest}.ckpt. Leave "
+            f"the flag out, or first move the model_<n> files out of {folder}."
+        )
 
 
 def start(
@@ -153,7 +173,8 @@ def _claim_folder(plan: Plan, arena: Arena, agent: Agent, say: Say, cleanup: Exi
         + f" on {ranks} ranks" * (ranks > 1),
         "device": f"{agent.session.device}, {cores}, {config.precision}",
     }
-    folders.write_config(plan.folder, config, about | {"ranks": ranks})
+    if not plan.keeps_config:
+        folders.write_config(plan.folder, config, about | {"ranks": ranks})
     Checkpoints(plan.folder).begin()
     for name, fact in (about | {"folder": plan.folder}).items():
         say(f"{name:<12} {fact}")

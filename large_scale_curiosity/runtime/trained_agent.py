@@ -152,7 +152,10 @@ def configure(saved: SavedAgent, given: Mapping[str, Any], with_env: bool) -> Co
         if not {"env", "env_kind"} & (saved.flags | given).keys():
             raise UsageError(f"{saved.prefix} does not record its game. Name it with --env.")
         refuse_stored_code(saved.flags, given)
-    return resolve(saved.flags | {"precision": "float32"} | given, with_env=with_env)
+    flags = saved.flags | {"precision": "float32"}
+    if flags.get("stickyAtari"):
+        flags.pop("noop_max", None)  # Its 0 follows from sticky actions, which may be turned off.
+    return resolve(flags | given, with_env=with_env)
 
 
 def revive(saved: SavedAgent, config: Config, cores: int, say: Callable[[str], None]) -> Agent:

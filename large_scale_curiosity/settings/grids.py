@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,13 +25,19 @@ class Task:
     config: Config
 
 
-def expand(file: Path, axes: Mapping[str, list[Any]], flags: Mapping[str, Any]) -> list[Task]:
+def expand(
+    file: Path,
+    axes: Mapping[str, list[Any]],
+    flags: Mapping[str, Any],
+    configure: Callable[[dict[str, Any]], Config] = resolve,
+) -> list[Task]:
     """`axes` replace the file's of the same name, and a flag fixes its option for all runs."""
     blocks, flags = read_blocks(file), tidy_names(flags)
     stored = _read_axes(file)
     for env in stored.get("env", ()):
         refuse_stored_code({"env": env}, {**flags, **axes})
-    grid = {name: values for name, values in (stored | dict(axes)).items() if name not in flags}
+    grid = stored | dict(axes)
+    grid |= {name: [value] for name, value in flags.items() if name in grid}
     if (count := math.prod(map(len, grid.values()))) > MOST_RUNS:
         raise UsageError(f"This grid has {count:,} runs; the limit is {MOST_RUNS:,}.")
     tasks = []
@@ -39,7 +45,7 @@ def expand(file: Path, axes: Mapping[str, list[Any]], flags: Mapping[str, Any]) 
         point = dict(zip(grid, values, strict=True))
         presets = [str(point[_PRESET])] if _PRESET in point else []
         given = layer(blocks, presets, {k: v for k, v in point.items() if k != _PRESET} | flags)
-        tasks.append(Task(point, given, resolve(given)))
+        tasks.append(Task(point, given, configure(given)))
     return tasks
 
 

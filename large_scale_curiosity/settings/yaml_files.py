@@ -43,9 +43,10 @@ class _Dumper(yaml.SafeDumper):
 
 def _number(loader: _Loader, node: yaml.ScalarNode) -> Any:
     """Reads numbers in base ten. YAML 1.1 has 010 for 8 and 1:30 for 90, and 1e-4 for text."""
+    text = re.sub(r"(?i)\.(?=inf$|nan$)", "", node.value)
     for kind in (int, float):
         try:
-            return kind(node.value)
+            return kind(text)
         except ValueError:
             pass
     return node.value
@@ -105,6 +106,8 @@ def read_blocks(path: Path) -> dict[str, dict[str, Any]]:
         if name == "defaults" or (
             isinstance(value, dict) and name.replace("-", "_") not in options
         ):
+            if name in blocks:
+                raise UsageError(f"{path}: the block {name} is written twice.")
             blocks[name] = value or {}
         else:
             loose[key] = value
@@ -117,7 +120,10 @@ def read_blocks(path: Path) -> dict[str, dict[str, Any]]:
             raise UsageError(f"{path} has a block {name!r}, but no defaults.{hint}")
     try:
         tidy = {name: tidy_names(block) for name, block in blocks.items()}
-        return tidy | {"defaults": tidy_names({**loose, **blocks.get("defaults", {})})}
+        inside, outside = tidy.get("defaults", {}), tidy_names(loose)
+        for name in inside.keys() & outside.keys():
+            raise UsageError(f"The option {name} is given twice.")
+        return tidy | {"defaults": outside | inside}
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 

@@ -1,6 +1,7 @@
 """A run's checkpoints: each a folder that appears whole or not at all."""
 
 import json
+import re
 import shutil
 import zlib
 from collections.abc import Callable, Sequence
@@ -68,6 +69,11 @@ class Checkpoints:
         # The index goes last, since it is what makes a checkpoint visible.
         for file in sorted(checkpoint.glob(f"{PREFIX}.*"), key=lambda f: f.suffix == ".index"):
             files.replace(self._run / f"{name}.ckpt{file.suffix}", file.read_bytes())
+
+    def highest_kept_model(self) -> int:
+        """The greatest n of the run's `model_<n>.ckpt`, or 0."""
+        numbers = (re.fullmatch(r"model_(\d+)\.ckpt\.index", f.name) for f in self._run.iterdir())
+        return max((int(number[1]) for number in numbers if number), default=0)
 
     def newest_intact(self, say: Callable[[str], None]) -> Path | None:
         """The newest checkpoint that is whole; None if there are none at all."""

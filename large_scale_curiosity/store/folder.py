@@ -15,10 +15,11 @@ from .. import __version__, files
 from ..config import Config
 from ..errors import UsageError
 from ..reports.logs import PROGRESS
-from ..settings.yaml_files import read_blocks, to_yaml
+from ..settings.yaml_files import ABOUT, read_blocks, read_yaml, to_yaml
 
 CONFIG = "config.yaml"
-_SIGNS_OF_A_RUN = (CONFIG, PROGRESS, "log.txt", "checkpoint", "checkpoints", "*.monitor.csv")
+_LOCK = ".lock"
+_FILES_OF_A_RUN = (CONFIG, PROGRESS, "log.txt", "checkpoint", "checkpoints", "*.monitor.csv")
 _LIBRARIES = "tensorflow tensorflow-probability numpy pillow gymnasium ale-py atari-py mpi4py"
 
 
@@ -47,11 +48,20 @@ def choose(logdir: str | os.PathLike[str] | None, config: Config) -> Path:
     return Path("runs", "-".join([*filter(None, map(safe_name, words)), stamp]))
 
 
+def holds_our_run(folder: Path) -> bool:
+    """A `config.yaml` alone does not show it: users write their own, or start from a copy."""
+    has_trained = any((folder / name).exists() for name in (_LOCK, PROGRESS, "checkpoints"))
+    return has_trained and (folder / CONFIG).is_file() and ABOUT in read_yaml(folder / CONFIG)
+
+
 def refuse_occupied(folder: Path) -> None:
-    if any(any(folder.glob(pattern)) for pattern in _SIGNS_OF_A_RUN):
+    if holds_our_run(folder):
         raise UsageError(
             f"{folder} already holds a run. Continue it with --resume, or choose another --logdir."
         )
+    for pattern in _FILES_OF_A_RUN:
+        for file in folder.glob(pattern):
+            raise UsageError(f"A run would write over {file}. Choose another --logdir.")
 
 
 @contextmanager
@@ -59,7 +69,7 @@ def locked(folder: Path) -> Iterator[None]:
     """Makes the folder and keeps other runs out. The lock ends with the process."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / ".lock").open("w")
+        lock = (folder / _LOCK).open("w")
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror}.") from None
     with lock:
@@ -79,6 +89,6 @@ def write_config(folder: Path, config: Config, about: Mapping[str, Any]) -> None
 
 
 def read_flags(folder: Path) -> dict[str, Any]:
-    if not (folder / CONFIG).is_file():
-        raise UsageError(f"{folder} holds no run of ours to resume: it has no {CONFIG}.")
+    if not holds_our_run(folder):
+        raise UsageError(f"{folder} holds no run of ours to resume: none wrote a {CONFIG} there.")
     return read_blocks(folder / CONFIG)["defaults"]

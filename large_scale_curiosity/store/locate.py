@@ -9,6 +9,7 @@ from ..errors import UsageError
 from .checkpoints import PREFIX, Checkpoints
 
 _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d{5}-of-\d{5})$")
+_OTHER_FILES = ("checkpoint", "state.json", "state.npz", "manifest.json")
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -24,7 +25,7 @@ def locate(path: Path, say: Callable[[str], None]) -> Path:
     """The prefix for a run folder, a prefix with or without `.ckpt`, or a checkpoint's file."""
     path = path.expanduser()
     if path.is_file() and not _FILE_SUFFIX.search(path.name):
-        if path.name not in ("checkpoint", "state.json", "state.npz", "manifest.json"):
+        if path.name not in _OTHER_FILES:
             raise UsageError(f"{path} is not a file of a TensorFlow checkpoint.")
         path = path.parent
     prefix = _in_folder(path, say) if path.is_dir() else _as_prefix(path)
@@ -40,9 +41,28 @@ def locate(path: Path, say: Callable[[str], None]) -> Path:
     return prefix
 
 
-def _as_prefix(path: Path) -> Path:
+def may_mean(path: Path, prefix: Path) -> bool:
+    """Whether `locate(path)` can once have given `prefix`, which may since have been pruned."""
+    path = path.expanduser().resolve()
+    path = path.parent if path.name in _OTHER_FILES else path
+    return path in (prefix.parent, run_of(prefix), run_of(prefix) / "checkpoints") or (
+        bool(path.name) and prefix in _spellings(path)
+    )
+
+
+def run_of(prefix: Path) -> Path:
+    """The folder of the run that wrote a checkpoint, if it is still where it was written."""
+    above = prefix.resolve().parent.parent
+    return above.parent if above.name == "checkpoints" else prefix.resolve().parent
+
+
+def _spellings(path: Path) -> tuple[Path, ...]:
     bare = path.with_name(_FILE_SUFFIX.sub("", path.name))
-    for prefix in (bare, sibling(bare, ".ckpt"), bare.with_name(bare.name.removesuffix(".ckpt"))):
+    return bare, sibling(bare, ".ckpt"), bare.with_name(bare.name.removesuffix(".ckpt"))
+
+
+def _as_prefix(path: Path) -> Path:
+    for prefix in _spellings(path):
         if sibling(prefix, ".index").is_file() or data_files(prefix):
             return prefix
     raise UsageError(f"There is no checkpoint at {path}.")

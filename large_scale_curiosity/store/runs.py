@@ -2,14 +2,16 @@
 
 import contextlib
 import json
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..envs import games
 from ..errors import UsageError
+from ..maths.schedules import horizon_in_use
 from ..reports.logs import PROGRESS
 from ..settings.resolve import all_options
 from ..settings.yaml_files import ABOUT, read_yaml
@@ -40,7 +42,7 @@ def find_runs(paths: Sequence[Path], game: str = "") -> list[Run]:
     for path in paths:
         if not path.exists():
             raise UsageError(f"There is no {path}.")
-        found = [path] if path.is_file() else sorted(path.rglob(PROGRESS))
+        found = [path] if path.is_file() else sorted(_logs_under(path))
         if not found:
             raise UsageError(f"There is no progress.csv in or under {path}.")
         files |= dict.fromkeys(file.resolve() for file in found)
@@ -48,6 +50,18 @@ def find_runs(paths: Sequence[Path], game: str = "") -> list[Run]:
         _ours(file) if file.with_name(CONFIG).is_file() else _theirs(file, game) for file in files
     ]
     return _tell_apart(runs)
+
+
+def _logs_under(root: Path) -> Iterator[Path]:
+    """Unlike `Path.rglob`, it follows links to folders, each once."""
+    visited = set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            subfolders.clear()
+        elif PROGRESS in names:
+            yield Path(folder, PROGRESS)
+        visited.add(real)
+        subfolders.sort()
 
 
 def _short(env: str) -> str:
@@ -60,10 +74,7 @@ def _ours(progress: Path) -> Run:
     if not isinstance(flags, dict) or "env" not in flags:
         return _theirs(progress, "")
     flags["ranks"] = saved.get(ABOUT, {}).get("ranks", 1)
-    # The horizon matters only to a schedule.
-    scheduled = any(k.endswith("_schedule") and v != "constant" for k, v in flags.items())
-    horizon = flags.get("schedule_steps") or flags.get("num_timesteps")
-    flags["schedule_steps"] = horizon if scheduled else 0
+    flags["schedule_steps"] = horizon_in_use(flags)
     name = " ".join(filter(None, [label(flags), str(flags.get("exp_name") or "")]))
     return Run(progress, _short(str(flags["env"])), name, flags)
 

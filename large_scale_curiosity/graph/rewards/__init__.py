@@ -27,7 +27,8 @@ _registered: dict[str, Method] = {}
 
 
 def register_method(name: str, method: Method) -> None:
-    """Offers a method to `train` and `load_agent` in this process."""
+    """Offers a method to `train` and `load_agent` in this process, in any letter case."""
+    name = name.strip().lower()
     if name in _MODULES:
         raise UsageError(f"The method {name} is built in. Choose another name.")
     _registered[name] = method
@@ -35,7 +36,8 @@ def register_method(name: str, method: Method) -> None:
 
 @functools.cache
 def _installed() -> dict[str, importlib.metadata.EntryPoint]:
-    return {entry.name: entry for entry in importlib.metadata.entry_points(group=ENTRY_POINTS)}
+    entries = importlib.metadata.entry_points(group=ENTRY_POINTS)
+    return {entry.name.lower(): entry for entry in entries}
 
 
 def method_names() -> list[str]:

@@ -1,0 +1,79 @@
+"""`curiosity reproduce`, on grids of tiny runs."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from large_scale_curiosity import train
+from large_scale_curiosity.cli import main
+from large_scale_curiosity.commands import reproduce
+from large_scale_curiosity.commands.launch import as_flags
+from large_scale_curiosity.config import Config
+
+from . import helpers
+from .helpers import STEPS, TOY
+
+SMALL = TOY | {"env": "CartPole-v1", "max_episode_steps": 3}
+
+
+def grid(tmp_path, **settings):
+    (tmp_path / "g.yaml").write_text(f"defaults: {json.dumps(SMALL | settings)}\ngrid: {{seed: 0}}")
+    return ["reproduce", str(tmp_path / "g.yaml"), "--out", str(tmp_path / "out")]
+
+
+def test_yamls_false_reaches_a_run_as_the_word_that_was_written():
+    assert as_flags({"wandb": False, "shuffle": False}) == ["--wandb=off", "--shuffle=False"]
+
+
+def test_a_dry_run_of_one_task_trains_nothing(tmp_path):
+    output = helpers.command(*grid(tmp_path, num_timesteps=1), "--dry_run", "--task", 0)
+    assert "1 of 1 runs to do" in output and not (tmp_path / "out").exists()
+
+
+@pytest.mark.usefixtures("brief_statistics")
+def test_after_a_trial_a_grid_goes_on_to_the_default_length(tmp_path, monkeypatch):
+    train(logdir=tmp_path / "out/CartPole-v1-rf-seed0", num_timesteps=STEPS, **SMALL)
+    launched = []
+    monkeypatch.setattr(reproduce, "_run", lambda job: launched.extend(job.command()))
+    assert main(grid(tmp_path)) == 0
+    assert f"--num_timesteps={Config.num_timesteps}" in launched
+
+
+@pytest.mark.slow
+def test_a_trial_does_not_set_a_grids_schedules_unasked(tmp_path):
+    words = grid(tmp_path, lr_schedule="linear", num_timesteps=2 * STEPS)
+    helpers.command(*words, "--num_timesteps", STEPS)
+    assert "run over 32 steps, and the grid's over 64" in helpers.command(*words, status=2)
+    helpers.command(*words, "--schedule_steps", STEPS)
+    assert [row["lr"] for row in helpers.rows(tmp_path / "out/CartPole-v1-rf-seed0")][1:] == ["0.0"]
+
+
+@pytest.mark.slow
+def test_a_grid_that_restores_goes_on_after_its_source_has(tmp_path):
+    source = tmp_path / "source"
+    train(logdir=source, feat_learning="idf", num_timesteps=STEPS, **SMALL)
+    words = grid(tmp_path, restore=str(source), num_timesteps=STEPS, wandb=False)
+    helpers.command(*words)
+    train(resume=source, num_timesteps=4 * STEPS, save_minutes=0)  # Prunes the one restored.
+    helpers.command(*words, "--num_timesteps", 2 * STEPS)
+    assert len(helpers.rows(tmp_path / "out/CartPole-v1-idf-seed0")) == 2
+
+
+@pytest.mark.slow
+def test_a_grid_skips_what_is_finished_and_resumes_what_is_not(tmp_path):
+    out, script = tmp_path / "it's $HOME", tmp_path / "array.sh"
+    settings = json.dumps(TOY | {"env": "CartPole-v1", "num_timesteps": STEPS})
+    (tmp_path / "g.yaml").write_text(f"defaults: {settings}\ngrid: {{seed: [0, 1]}}")
+    words = ["reproduce", tmp_path / "g.yaml", "--out", out]
+    assert "2 of 2 runs to do" in helpers.command(*words, "--slurm", script) and not out.exists()
+    subprocess.run(["env", "SLURM_ARRAY_TASK_ID=1", "bash", script], check=True)
+    assert "1 of 2 runs to do" in helpers.command(*words, "--dry_run")
+    first = helpers.rows(out / "CartPole-v1-rf-seed1")
+    output = helpers.command(*words, "--num_timesteps", 8 * STEPS)
+    assert "to resume" in output and "| CartPole-v1 " in output and (out / "curves.png").exists()
+    assert helpers.rows(out / "CartPole-v1-rf-seed1")[0] == first[0]
+    shutil.rmtree(out / "CartPole-v1-rf-seed1/checkpoints")
+    assert "0 of 2 runs to do" in helpers.command(*words, "--num_timesteps", 8 * STEPS)
+    assert "cannot change" in helpers.command(*words, "--lr", 1, status=2)
