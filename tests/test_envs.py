@@ -202,6 +202,23 @@ def test_observation_statistics():
     np.testing.assert_allclose([mean, deviation], [np.mean(seen, 0), np.std(seen, 0)], 1e-3, 1e-6)
 
 
+@pytest.mark.usefixtures("brief_statistics")
+@pytest.mark.parametrize("forked", [False, True])
+def test_an_environment_can_end_the_simulator_that_it_started(forked):
+    recipe = Recipe(resolve({"env": "tests.toys:Simulated", "env_args": {"forked": forked}}))
+    with Scout(recipe, seed=0, timeout=10) as scout:
+        scout.start_random_play()  # It closes the first environment.
+        assert scout.statistics()[0].sum() == pytest.approx(1)
+
+
+def test_no_gymnasium_id_is_taken_for_a_cartridge():
+    own = [
+        name for name, spec in gymnasium.registry.items() if "ale_py" not in str(spec.entry_point)
+    ]
+    assert "Blackjack-v1" in own and {resolve({"env": name}).env_kind for name in own} == {"gym"}
+    assert resolve({"env": "Blackjack"}).env == "BlackjackNoFrameskip-v4"
+
+
 def test_workers_load_neither_tensorflow_nor_mpi(monkeypatch):
     monkeypatch.setenv("PMI_RANK", "0")
     with Arena.surveyed(resolve({}), cores=2).pool(3, np.random.default_rng(0)) as pool:

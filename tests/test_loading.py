@@ -154,6 +154,8 @@ def test_restore_takes_the_weights_and_the_slots(original, tmp_path):
         ("a/checkpoint", "a/checkpoints/update-00000003/model.ckpt", True),
         ("a/model_1.ckpt.index", "a/model_1.ckpt", True),
         ("a/model_1", "a/model_1.ckpt", True),
+        ("checkpoints/a", "checkpoints/a/model_1.ckpt", True),
+        (".", "checkpoints/a/model_1.ckpt", False),
         ("a/model_1", "a/model_10.ckpt", False),
         ("b", "a/checkpoints/update-00000003/model.ckpt", False),
         (".", "a/checkpoints/update-00000003/model.ckpt", False),

@@ -101,11 +101,10 @@ def test_episode_columns():
 
 
 def test_a_summary_takes_the_place_of_no_column_of_ours():
-    episode = Episode(0, 5, 10, 0, summary={"eprew": 1, "tps": 2, "keys": 3})
+    episode = Episode(0, 5, 10, 0, summary={"eprew": 1, "tps": 2, "eval_mean": 3, "keys": 4})
     columns = Tally().add([episode], taken={"tps"})
-    assert [columns.get(k) for k in ("eprew", "env_eprew", "tps", "env_tps", "keys")] == [
-        5, 1, None, 2, 3,
-    ]  # fmt: skip
+    expected = {"eprew": 5, "env_eprew": 1, "env_tps": 2, "env_eval_mean": 3, "keys": 4}
+    assert expected.items() <= columns.items() and not {"tps", "eval_mean"} & columns.keys()
 
 
 def test_a_band_is_the_mean_and_standard_error_as_far_as_all_seeds_go():

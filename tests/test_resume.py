@@ -114,7 +114,10 @@ def test_resuming_keeps_the_kept_models_and_the_length_aimed_for(tmp_path, capsy
     train(ENV, resume=tmp_path, num_timesteps=STEPS)
     assert "counts from its start" in capsys.readouterr().out
     assert (tmp_path / "config.yaml").read_text() == before
-    train(ENV, resume=tmp_path, num_timesteps=3 * STEPS, save_freq=STEPS // 2)
+    train(ENV, resume=tmp_path, save_period=0)
+    with pytest.raises(UsageError, match=r"would write over model_2\.ckpt"):
+        train(ENV, resume=tmp_path, save_period=1)
+    train(ENV, resume=tmp_path, num_timesteps=3 * STEPS, save_period=1, save_freq=STEPS // 2)
     assert "The schedules end at 64 steps" in capsys.readouterr().out
     assert {file.name.split(".")[0] for file in tmp_path.glob("*.index")} == {
         f"model_{n}" for n in (1, 2, 6, "last")

@@ -87,6 +87,25 @@ def test_a_run_is_never_overwritten(toy_run, tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["theirs"]
 
 
+@pytest.mark.usefixtures("brief_statistics")
+def test_a_homemade_environment_trains_is_filmed_and_resumes(tmp_path, capsys):
+    env = "tests.toys:Homemade-v0"
+    train(logdir=tmp_path, num_timesteps=STEPS, video_every=STEPS, **TOY | {"env": env})
+    train(env, resume=tmp_path, num_timesteps=2 * STEPS, video_every=0)
+    assert "cannot be brought back" not in capsys.readouterr().out
+    assert -50 < float(rows(tmp_path)[-1]["eprew"]) < -1  # Ten squares of about 1.
+    assert len(list(tmp_path.glob("videos/*.mp4"))) == 1
+
+
+@pytest.mark.slow
+def test_a_vector_key_is_checked_and_restored(tmp_path):
+    flags = TOY | {"env": "tests.toys:Homemade", "num_timesteps": 1}
+    with pytest.raises(UsageError, match="--vector_key positon needs"):
+        train(logdir=tmp_path / "a", aux_input=1, vector_key="positon", **flags)
+    train(logdir=tmp_path / "a", aux_input=1, vector_key="position", **flags)
+    assert train(logdir=tmp_path / "b", restore=tmp_path / "a", **flags).agent.spaces.vector == 2
+
+
 def test_a_lambda_trains_into_a_new_folder_under_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     length, flags = 3, TOY | {"env": lambda: toys.Cue(length), "exp_name": "../../up"}

@@ -1,6 +1,8 @@
 """Small environments with known answers. Workers import them by name."""
 
+import multiprocessing
 import os
+import subprocess
 import time
 
 import gymnasium
@@ -164,3 +166,41 @@ class Faulty(Cue):
                 case "reward":
                     reward = np.inf
         return observation, reward, *rest
+
+
+class Simulated(Cue):
+    """Keeps a simulator in a process of its own, and waits for its end on closing."""
+
+    def __init__(self, forked):
+        super().__init__()
+        if forked:
+            context = multiprocessing.get_context("fork")
+            started = context.Event()
+            self.process = context.Process(target=lambda: (started.set(), time.sleep(600)))
+            self.process.start()
+            started.wait()
+        else:
+            self.process = subprocess.Popen(["sleep", "600"])
+        self.wait = self.process.join if forked else self.process.wait
+
+    def close(self):
+        self.process.terminate()
+        self.wait()
+
+
+class Homemade(Cue):
+    """Takes no `render_mode`, and has the loose habits of many a hand-written environment."""
+
+    observation_space = spaces.Box(0, 255, (8, 8), np.uint8)
+    action_space = spaces.Box(np.finfo(np.float32).min, np.finfo(np.float32).max, (1,))
+
+    def observe(self):
+        return self.np_random.integers(256, size=(8, 8), dtype=np.uint8)
+
+    def step(self, action):
+        self.steps += 1
+        info = {"velocity": {"x": 1.0}, "position": [self.steps, 0]}
+        return self.observe(), -(action**2), self.steps == self.length, False, info
+
+
+gymnasium.register("Homemade-v0", Homemade)

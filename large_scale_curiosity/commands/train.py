@@ -14,6 +14,7 @@ from ..interfaces import Comm
 from ..maths import seeding
 from ..reports import terminal
 from ..reports.journal import Journal
+from ..reports.tally import evaluation_columns
 from ..runtime import hardware, mpi, startup
 from ..runtime.arena import Arena
 from ..runtime.evaluation import play_episodes
@@ -164,12 +165,7 @@ class _Loop:
         config, trainer = self._config, self._trainer
         rng = seeding.stream(config.seed, 0, "evaluation", trainer.updates)
         episodes = play_episodes(self._arena, trainer.agent.act, config.eval_episodes, rng)
-        scores = [episode.score for episode in episodes]
-        return {
-            "eval_mean": float(np.mean(scores)),
-            "eval_median": float(np.median(scores)),
-            "eval_eplen": float(np.mean([episode.length for episode in episodes])),
-        }
+        return evaluation_columns(episodes)
 
     def _film(self) -> Path:
         config, trainer = self._config, self._trainer

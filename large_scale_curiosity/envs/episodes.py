@@ -43,7 +43,8 @@ class Player:
     def _add_to_checksum(self) -> None:
         extras = (self.info[name] for name in ("vector", "sound") if name in self.info)
         for array in (self.frame, *extras):
-            self._checksum = zlib.crc32(array.tobytes(), self._checksum)
+            if not array.dtype.hasobject:  # The bytes of objects are their addresses.
+                self._checksum = zlib.crc32(array.tobytes(), self._checksum)
 
     def step(self, action: Array) -> tuple[float, Episode | None]:
         """Takes a step, and returns its reward and the episode that it ended, if any.

@@ -54,6 +54,7 @@ class GymEnv(FrameEnv):
         observation, reward, *ends, info = self._env.step(self._convert_action(action))
         terminated, truncated = (*ends, False)[:2]  # The old API has one `done`.
         frame = self._observe(observation)
+        reward = np.asarray(reward).item()  # One computed from an action may have shape [1].
         return frame, float(reward), bool(terminated), bool(truncated), self._info(info)
 
     def _info(self, info: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,4 +88,6 @@ def _create(config: EnvConfig, pictures: bool) -> Any:
     try:
         return gymnasium.make(name, disable_env_checker=True, **(render | config.env_args))
     except (gymnasium.error.Error, TypeError) as error:
+        if pictures and "argument 'render_mode'" in str(error):
+            return _create(config, pictures=False)  # A video can still show what the agent sees.
         raise UsageError(f"--env {config.env}: {error}") from None

@@ -13,6 +13,7 @@ from .pictures import SIDE, grey, resize
 _SMALLEST_IMAGE = 8  # Anything smaller is a grid of symbols, which a filter would blur.
 _MOST_CHANNELS = 4
 _LONGEST_VECTOR = 100_000
+_NO_BOUND = np.float64(1e30)  # Many environments write the largest float for infinity.
 
 
 def modern(space: Any) -> spaces.Space[Any]:
@@ -47,7 +48,8 @@ def adapt_actions(space: spaces.Space[Any]) -> tuple[spaces.Space[Any], Callable
             np.reshape(action, space.shape) + firsts
         ).astype(space.dtype)
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
-        low, high = space.low.astype(np.float32).ravel(), space.high.astype(np.float32).ravel()
+        low = np.where(space.low < -_NO_BOUND, -np.inf, space.low).astype(np.float32).ravel()
+        high = np.where(space.high > _NO_BOUND, np.inf, space.high).astype(np.float32).ravel()
         return spaces.Box(low, high), lambda action: np.clip(
             np.reshape(action, space.shape).astype(space.dtype), space.low, space.high
         )

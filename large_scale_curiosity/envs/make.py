@@ -20,11 +20,13 @@ class Recipe:
         config: The settings.
         sound: Also report the sound of each step.
         pictures: Also report the screen, for a video.
+        vector: Also report the entry of `info` that `--vector_key` names.
     """
 
     config: EnvConfig
     sound: bool = False
     pictures: bool = False
+    vector: bool = False
 
     @property
     def needs_own_process(self) -> bool:
@@ -68,7 +70,7 @@ class Recipe:
             frame,
             stack=self.config.frame_stack or (4 if len(frame) == 3 else 1),
             actions=_actions_of(env.action_space),
-            vector=len(info.get("vector", ())),
+            vector=len(info.get("vector", ())) if self.vector else 0,
             sound=len(info.get("sound", ())) if self.sound else 0,
         )
 

@@ -76,11 +76,13 @@ def _settle_atari(config: ConfigT) -> ConfigT:
 def _kind_of(env: str) -> str:
     if runs_code(env):
         return "gym"
-    if games.find_game(env):
-        return "atari"
     import gymnasium
 
-    if env in gymnasium.registry:
+    # An exact id comes first, since Blackjack-v1 also looks like the name of a cartridge.
+    registered = gymnasium.registry.get(env)
+    if games.find_game(env) and (registered is None or "ale_py" in str(registered.entry_point)):
+        return "atari"
+    if registered is not None:
         return "gym"
     hint = games.nearest_game(env) or suggestion(env, gymnasium.registry)
     hint = hint or " An id that a package registers is written package:id."

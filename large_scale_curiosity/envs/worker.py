@@ -167,11 +167,18 @@ def _die_with(parent: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def _on_stopping_signals(handler: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+        signal.siginterrupt(number, False)
+
+
 def serve(connection: Connection, parent: int, pulse_memory: int, memory: int) -> None:
     """Answers each `(command, arguments)` with `(error, result)` until the parent hangs up."""
-    # A scheduler signals every process of a job. The parent decides when we stop.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+    # A scheduler signals every process of a job. The parent decides when we stop. A simulator
+    # that an environment starts would inherit SIG_IGN, and then outlive its `terminate()`.
+    _on_stopping_signals(lambda number, frame: None)
+    os.register_at_fork(after_in_child=lambda: _on_stopping_signals(signal.SIG_DFL))
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     service = Service(map_arrays(pulse_memory, PULSE)["pulse"], memory)
     try:

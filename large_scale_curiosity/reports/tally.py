@@ -4,12 +4,22 @@ import statistics
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..interfaces import Episode, State
 
 _WINDOW = 100
 _COUNTS = ("epcount", "tcount")
 _SCORES = ("eprew", "eplen", "eprew_recent", "best_ext_ret")
 _BEST_RECENT = "recent_best_ext_ret"
+_EVALUATION = ("eval_mean", "eval_median", "eval_eplen")
+_OURS = frozenset({*_COUNTS, *_SCORES, _BEST_RECENT, *_EVALUATION})
+
+
+def evaluation_columns(episodes: Sequence[Episode]) -> dict[str, float]:
+    scores, lengths = [e.score for e in episodes], [e.length for e in episodes]
+    values = np.mean(scores), np.median(scores), np.mean(lengths)
+    return dict(zip(_EVALUATION, map(float, values), strict=True))
 
 
 class Tally:
@@ -36,7 +46,7 @@ class Tally:
             columns["best_ext_ret"] = max(scores if best is None else [*scores, best])
             columns["epcount"] += len(episodes)
             columns["tcount"] += sum(episode.length for episode in episodes)
-            self._add_summaries(episodes, {*taken, *_SCORES, *_COUNTS, _BEST_RECENT})
+            self._add_summaries(episodes, _OURS.union(taken))
         return columns | {_BEST_RECENT: max(scores, default=None)}
 
     def _add_summaries(self, episodes: Sequence[Episode], taken: Collection[str]) -> None:

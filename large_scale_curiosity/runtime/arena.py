@@ -14,7 +14,7 @@ from ..maths import seeding
 
 
 def scout_for(config: Config, pictures: bool = False) -> Scout:
-    recipe = Recipe(config, rewards.method(config.method).needs_sound, pictures)
+    recipe = Recipe(config, rewards.method(config.method).needs_sound, pictures, config.aux_input)
     seed = int(seeding.stream(config.seed, 0, "statistics").integers(MAX_SEED))
     return Scout(recipe, seed, config.env_timeout)
 

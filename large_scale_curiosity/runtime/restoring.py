@@ -15,7 +15,7 @@ from ..store.locate import may_mean
 from ..store.weights import SavedAgent
 from .agent import Agent
 
-_VIEW_FLAGS = ("frame_stack", "colour", "obs_key")
+_VIEW_FLAGS = ("frame_stack", "colour", "obs_key", "vector_key")
 
 
 def with_inherited(saved: SavedAgent, given: Mapping[str, Any]) -> dict[str, Any]:

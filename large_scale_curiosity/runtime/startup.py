@@ -84,7 +84,7 @@ def plan_resumed(
         return Plan(config, folder, True, borrowed=borrowed)
     state, before = read_state(checkpoint), resolve(saved, with_env=False)
     done = state["ranks"][0]["timesteps"]
-    if config.save_freq != before.save_freq:
+    if config.save_period and (config.save_freq != before.save_freq or not before.save_period):
         _refuse_renumbering(folder, config.save_freq, done)
     if config.num_timesteps <= done and config.num_timesteps != before.num_timesteps:
         say(f"The run already has {done:,} steps, and --num_timesteps counts from its start.")
@@ -95,8 +95,8 @@ def plan_resumed(
 def _refuse_renumbering(folder: Path, save_freq: int, done: int) -> None:
     if (highest := Checkpoints(folder).highest_kept_model()) > done // save_freq:
         raise UsageError(
-            f"With --save_freq {save_freq}, the run would write over model_{highest}.ckpt. Leave "
-            f"the flag out, or first move the model_<n> files out of {folder}."
+            f"With --save_freq {save_freq}, the run would write over model_{highest}.ckpt. Keep "
+            f"the earlier one, or first move the model_<n> files out of {folder}."
         )
 
 
@@ -149,9 +149,15 @@ def _check(plan: Plan, arena: Arena, share: hardware.Share) -> None:
         hardware.check_bfloat16()
     if config.wandb != "off":
         require_extra("wandb", "wandb", "--wandb")
-    if config.video_every and not spaces.is_image:
+    is_new = not plan.resumed and plan.borrowed is None
+    if is_new and config.vector_key != Config.vector_key and not spaces.vector:
+        raise UsageError(
+            f"--vector_key {config.vector_key} needs --aux_input, and that entry in the `info` of "
+            f"{config.env}."
+        )
+    if config.video_every and config.env_kind == "gym":
         filmed = Arena.surveyed(config, share.cores, pictures=True)
-        if filmed.survey.picture is None:
+        if filmed.survey.picture is None and not spaces.is_image:
             raise UsageError(f"--video_every: {config.env} has no pictures to film.")
 
 

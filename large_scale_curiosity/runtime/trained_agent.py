@@ -65,7 +65,7 @@ class TrainedAgent:
         if reward is not None:
             shaped = GAME_REWARDS[config.ext_reward](np.asarray(reward, np.float32))
             observed["previous_rewards"] = shaped.reshape(envs, 1)
-        if vector is not None:
+        if vector is not None and config.aux_input:
             observed["vector"] = np.reshape(vector, (envs, 1, self.spaces.vector))
         found = self._agent.act(observed, self._rng)
         if config.recurrent or config.aux_input:

@@ -131,9 +131,12 @@ def _check_rollout(config: Config) -> None:
 def resolve_resumed(saved: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
     """A saved run's configuration. `given` may change only what has no effect on learning."""
     given = tidy_names(given)
+    options = all_options()
+    if not options["save_period"].parse(given.get("save_period", True)):
+        given.setdefault("save_freq", Config.save_freq)
     config = resolve({**saved, **given})
     before = resolve(saved, with_env=False)
-    options, old = all_options(), before.flags()
+    old = before.flags()
     for name, value in config.flags().items():
         # A function has no name to compare, and may be given in either form.
         is_factory = name == "env" and ":" in value and PYTHON_FACTORY in (value, old[name])

@@ -52,8 +52,8 @@ def may_mean(path: Path, prefix: Path) -> bool:
 
 def run_of(prefix: Path) -> Path:
     """The folder of the run that wrote a checkpoint, if it is still where it was written."""
-    above = prefix.resolve().parent.parent
-    return above.parent if above.name == "checkpoints" else prefix.resolve().parent
+    folder = prefix.resolve().parent
+    return folder.parents[1] if folder.match("checkpoints/update-*") else folder
 
 
 def _spellings(path: Path) -> tuple[Path, ...]:

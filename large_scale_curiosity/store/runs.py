@@ -76,7 +76,8 @@ def _ours(progress: Path) -> Run:
     flags["ranks"] = saved.get(ABOUT, {}).get("ranks", 1)
     flags["schedule_steps"] = horizon_in_use(flags)
     name = " ".join(filter(None, [label(flags), str(flags.get("exp_name") or "")]))
-    return Run(progress, _short(str(flags["env"])), name, flags)
+    env = str(flags["env"])
+    return Run(progress, env if flags.get("env_kind") == "gym" else _short(env), name, flags)
 
 
 def _theirs(progress: Path, game: str) -> Run:
