@@ -155,6 +155,18 @@ def test_a_signal_saves_and_a_live_folder_is_locked(number, tmp_path):
     helpers.assert_same_run(tmp_path / "whole", tmp_path / "stopped")
 
 
+@pytest.mark.slow
+@helpers.needs("vizdoom")
+def test_the_maze_saves_when_its_engines_are_signalled_too(tmp_path):
+    flags = ATARI | {"env_kind": "maze", "nsteps_per_seg": 128, "nepochs": 1, "logdir": tmp_path}
+    process = helpers.start("train", *helpers.as_flags(flags))
+    helpers.wait_until(lambda: rows(tmp_path), process)
+    time.sleep(0.2)  # Into the next rollout.
+    for target in [process, *process.children(recursive=True)]:
+        target.terminate()
+    assert "Stopped and saved" in helpers.finish(process, 128 + signal.SIGTERM)
+
+
 def test_a_signal_saves_even_if_it_also_ended_the_reader_of_the_output(tmp_path):
     process = endless(tmp_path)
     helpers.wait_until(lambda: rows(tmp_path), process)

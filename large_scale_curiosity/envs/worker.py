@@ -54,6 +54,7 @@ class Service:
 
     def survey(self, recipe: Recipe, seed: int) -> Survey:
         """Makes one environment and plays a little, to learn its spaces."""
+        _let_simulators_be_stopped(recipe)
         _seed_globals(seed)
         player = self._players[0] = Player(recipe, 0, seed)
         info = player.info
@@ -98,6 +99,7 @@ class Service:
 
     def create(self, recipe: Recipe, layout: Layout, first: int, seeds: dict[int, int]) -> None:
         """Makes an environment for each row in `seeds`. Row 0 is environment number `first`."""
+        _let_simulators_be_stopped(recipe)
         self._shared = map_arrays(self._memory, layout)
         for row, seed in seeds.items():
             self._working_on(first + row)
@@ -173,12 +175,18 @@ def _on_stopping_signals(handler: Any) -> None:
         signal.siginterrupt(number, False)
 
 
+def _let_simulators_be_stopped(recipe: Recipe) -> None:
+    """A user's environment may wait for its `terminate()`, so its children must not ignore it."""
+    if recipe.config.env_kind == "gym":
+        _on_stopping_signals(lambda number, frame: None)  # Unlike SIG_IGN, it ends at an exec.
+        os.register_at_fork(after_in_child=lambda: _on_stopping_signals(signal.SIG_DFL))
+
+
 def serve(connection: Connection, parent: int, pulse_memory: int, memory: int) -> None:
     """Answers each `(command, arguments)` with `(error, result)` until the parent hangs up."""
-    # A scheduler signals every process of a job. The parent decides when we stop. A simulator
-    # that an environment starts would inherit SIG_IGN, and then outlive its `terminate()`.
-    _on_stopping_signals(lambda number, frame: None)
-    os.register_at_fork(after_in_child=lambda: _on_stopping_signals(signal.SIG_DFL))
+    # A scheduler signals every process of a job. The parent decides when we stop, and the
+    # maze's engine, which inherits this, lasts until the run has saved.
+    _on_stopping_signals(signal.SIG_IGN)
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     service = Service(map_arrays(pulse_memory, PULSE)["pulse"], memory)
     try:
