@@ -254,11 +254,13 @@ def test_acting_training_and_a_loaded_agent_agree(flags):
     # Episodes take 10 steps, so one starts at step 4 of this rollout, and one at step 14.
     loaded = TrainedAgent(agent)
     loaded.get_ac_value_nlp(np.ones((4, 2)))
+    # An agent without `aux_input` gets none in training, and ignores one that it is given.
+    vectors = arrays.get("vector", np.ones((*arrays["starts"].shape, 3)))
     for t in (4, 14):
         loaded.reset(arrays["starts"][:, t])
-        values = loaded.get_ac_value_nlp(arrays["frames"][:, t], vector=arrays["vector"][:, t])[1]
+        values = loaded.get_ac_value_nlp(arrays["frames"][:, t], vector=vectors[:, t])[1]
         ref.assert_close(values, arrays["values"][:, t, 0])
-    remembering = loaded.get_ac_value_nlp(arrays["frames"][:, t], vector=arrays["vector"][:, t])[1]
+    remembering = loaded.get_ac_value_nlp(arrays["frames"][:, t], vector=vectors[:, t])[1]
     assert np.abs(remembering - values).min() > 1e-6
 
 
