@@ -56,6 +56,18 @@ def test_a_run_of_format_1_goes_on_as_its_own_release_took_it(tmp_path, capsys):
         )
 
 
+def test_a_stored_vector_that_the_agent_does_not_read_is_passed_over(toy_run, tmp_path):
+    """Release 0.1.0 saved `info["velocity"]` with or without `--aux_input`."""
+    train(logdir=tmp_path, num_timesteps=2 * STEPS, **TOY)
+    (checkpoint,) = checkpoints(tmp_path)
+    state = read_state(checkpoint)
+    state["ranks"][0]["rollout"]["latest"]["vector"] = np.ones((4, 1, 3), np.float32)
+    write_state(checkpoint, state)
+    (checkpoint / "manifest.json").write_text(json.dumps({"format": 1, "crc32": {}}))
+    train(ENV, resume=tmp_path, num_timesteps=6 * STEPS)
+    helpers.assert_same_run(toy_run.folder, tmp_path)
+
+
 def test_a_damaged_checkpoint_falls_back_on_the_one_before(toy_run, tmp_path, capsys):
     saving = {"save_minutes": 0, "save_period": 1, "save_freq": 2 * STEPS}
     train(logdir=tmp_path, num_timesteps=5 * STEPS, **saving, **TOY)

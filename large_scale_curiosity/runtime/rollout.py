@@ -126,8 +126,9 @@ class Rollout:
 
     def set_state(self, state: State) -> list[int]:
         """Returns the rows whose episodes could not be continued."""
-        for name, latest in state["latest"].items():
-            self._records[name][:, self._steps :] = latest
+        # A checkpoint may also hold a `vector` that its agent does not read.
+        for name, record in self._records.items():
+            record[:, self._steps :] = state["latest"][name]
         self._state[:] = state["recurrent"]
         self.rng.bit_generator.state = state["rng"]
         lost = self._pool.set_state(state["envs"])
