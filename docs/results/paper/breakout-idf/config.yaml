@@ -50,9 +50,9 @@ defaults:
   lr_schedule: constant
   ent_schedule: constant
   int_schedule: constant
-  schedule_steps: 0
+  schedule_steps: 3750000
   precision: float32
-  num_timesteps: 3750000
+  num_timesteps: 6250000
   nsteps_per_seg: 128
   nsegs_per_env: 1
   envs_per_process: 128
