@@ -109,7 +109,7 @@ class PpoConfig:
     ent_schedule: str = option("constant", "factor on --ent_coeff")
     int_schedule: str = option("constant", "factor on --int_coeff")
     schedule_steps: int = option(0, "the schedules' horizon; 0 is --num_timesteps", low=0)
-    precision: str = option("float32", "of the networks", choices=("float32", "bfloat16"))
+    precision: str = option("float32", "of the networks", choices=("float32", "tf32", "bfloat16"))
 
 
 @dataclass(frozen=True)
@@ -136,6 +136,9 @@ class RunConfig:
     """Run"""
 
     seed: int = option(0, "fixes the whole run", low=0, high=MAX_SEED)
+    device: str = option(
+        "auto", "gpu refuses to start without one", choices=("auto", "cpu", "gpu"), incidental=True
+    )
     exp_name: str = option("", "a label, which starts the folder's name")
     restore: str = option("", "start from the weights of this checkpoint")
     save_minutes: float = option(5.0, "time between checkpoints", low=0, incidental=True)
