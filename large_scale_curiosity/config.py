@@ -39,7 +39,12 @@ class EnvConfig:
     tv: bool = option(True, "the maze's television is on")
     env_args: dict[str, Any] = option({}, "arguments for a Gymnasium environment, as JSON")  # noqa: RUF009
     obs_key: str = option("", "the entry to use of a dictionary observation")
-    colour: bool = option(False, "keep the colours of a Gymnasium environment's images")
+    read_as: str = option(
+        "auto",
+        "how a Gymnasium environment's observation is read",
+        choices=("auto", "image", "vector", "symbols", "format1"),
+    )
+    colour: bool = option(True, "0 makes a Gymnasium environment's RGB images grey")
     frame_stack: int = option(0, "0 is 4 frames for images and 1 for vectors", low=0, high=16)
     vector_key: str = option("velocity", "the entry of `info` that --aux_input reads")
 

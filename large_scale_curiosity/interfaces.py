@@ -3,6 +3,8 @@
 Shapes use B for environments, T for steps and A for actions.
 """
 
+import abc
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -10,7 +12,7 @@ import numpy as np
 
 Array = np.ndarray
 State = dict[str, Any]
-"""What a checkpoint can hold: JSON's values, bytes and arrays, nested in lists and dictionaries."""
+"""What a checkpoint can hold: numbers, text, bytes and arrays, in lists, tuples, sets and dicts."""
 
 
 @dataclass(frozen=True)
@@ -51,15 +53,25 @@ class Actions:
 
 
 @dataclass(frozen=True)
+class InfoEntry:
+    """The shape and the NumPy type's name of an entry of `info`."""
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+
+
+@dataclass(frozen=True)
 class Spaces:
     """What an environment shows and takes.
 
     Attributes:
-        frame: One frame's shape: `(84, 84, channels)` of uint8, or `(length,)` of float32.
+        frame: One frame's shape: `(84, 84, channels)` for an image, and otherwise `(length,)`.
         stack: How many frames an observation joins on its last axis, oldest first.
         actions: The action space.
-        vector: The length of the side input, such as velocity; 0 if there is none.
-        sound: The length of the sound features; 0 if there are none.
+        symbols: A flat frame is one-hot codes, as uint8, and not magnitudes, as float32.
+        image: For a flat frame that begins with an image's pixels, from 0 to 255, that image's
+            shape `(84, 84, channels)`. The observation's other entries follow the pixels.
+        info: Those of the entries of `info` that were asked for which the environment has.
         motion: The share of an image's 4×4 blocks that change in a step of random play. It
             only chooses between equal ways of computing.
     """
@@ -67,8 +79,9 @@ class Spaces:
     frame: tuple[int, ...]
     stack: int
     actions: Actions
-    vector: int = 0
-    sound: int = 0
+    symbols: bool = False
+    image: tuple[int, ...] = ()
+    info: Mapping[str, InfoEntry] = field(default_factory=dict)
     motion: float = field(default=1.0, compare=False)
 
     @property
@@ -77,7 +90,7 @@ class Spaces:
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype(np.uint8 if self.is_image else np.float32)
+        return np.dtype(np.uint8 if self.is_image or self.symbols else np.float32)
 
     @property
     def observation(self) -> tuple[int, ...]:
@@ -86,12 +99,15 @@ class Spaces:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict` and a trip through JSON."""
-        actions: dict[str, Any] = {
-            key: value if key == "kind" else tuple(value)
-            for key, value in fields["actions"].items()
+
+        def tupled(mapping: dict[str, Any]) -> dict[str, Any]:
+            return {k: tuple(v) if isinstance(v, list) else v for k, v in mapping.items()}
+
+        nested = {
+            "actions": Actions(**tupled(fields["actions"])),
+            "info": {name: InfoEntry(**tupled(entry)) for name, entry in fields["info"].items()},
         }
-        converted: dict[str, Any] = {"frame": tuple(fields["frame"]), "actions": Actions(**actions)}
-        return cls(**fields | converted)
+        return cls(**tupled(fields) | nested)
 
 
 @dataclass(frozen=True)
@@ -109,23 +125,68 @@ class Episode:
     summary: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass
-class Batch:
-    """Named arrays over B environments and `steps` steps.
+@dataclass(frozen=True)
+class Seen:
+    """What B environments show: `frames` `[B, *frame]`, and each entry of `Spaces.info`."""
 
-    An array is `[B, T, …]` if it has an entry for each step, and `[B, T + 1, …]` if it has
-    one for each observation, the one that follows the last step included. Two are special:
-    `frames` is `[B, T + stack, …]`, since it starts with the first observation's older
-    frames, and `states` is `[B, segments, S]`, the recurrent state as each segment began.
+    frames: Array
+    info: Mapping[str, Array]
+
+
+class VectorEnv(abc.ABC):
+    """B environments, each of which begins a new episode as soon as one ends.
+
+    The arrays stay the same objects. Each step writes over its rows of them.
+
+    Attributes:
+        spaces: What each environment shows and takes.
+        size: B.
+        seen: What there is to act on. After an episode's end, that is the next one's start.
+        final: In the rows whose step ended an episode, what that step led to.
+        rewards: float32 `[B]`, as the task gives them.
+        terminated: `[B]`, the step ended the episode for good.
+        truncated: `[B]`, a time limit cut the episode short. Never with `terminated`.
     """
 
-    steps: int
-    arrays: dict[str, Array]
-    states: Array | None = None
+    spaces: Spaces
+    size: int
+    seen: Seen
+    final: Seen
+    rewards: Array
+    terminated: Array
+    truncated: Array
 
-    @property
-    def envs(self) -> int:
-        return len(self.arrays["actions"])
+    def wait_until_ready(self) -> None:  # noqa: B027
+        """Returns once `seen` has the first observations."""
+
+    @abc.abstractmethod
+    def start_step(self, rows: slice, actions: Array) -> None:
+        """Sets these environments going. Others may be started before they finish."""
+
+    @abc.abstractmethod
+    def finish_step(self, rows: slice) -> list[Episode]:
+        """Waits for the oldest step under way, and returns the episodes that it ended."""
+
+    @abc.abstractmethod
+    def begin_episodes(self) -> None:
+        """Abandons every episode under way."""
+
+    def get_state(self) -> Any:
+        """What a checkpoint needs to bring the episodes under way back; None if it cannot."""
+        return None
+
+    def set_state(self, state: Any) -> list[int]:
+        """Returns the rows that could not be brought back, and show new episodes instead."""
+        return list(range(self.size))
+
+    def close(self) -> None:  # noqa: B027
+        """Ends whatever the environments started."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 class Comm:
