@@ -13,6 +13,10 @@ class RunError(RuntimeError):
     """A failure after the work began, such as a dead worker or a non-finite loss."""
 
 
+class EnvError(RunError):
+    """An environment raised an exception, gave a bad value, hung or died."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Returns " Did you mean X?" for the nearest known word, or nothing if none is near."""
     by_lower_case = {name.lower(): name for name in known}
