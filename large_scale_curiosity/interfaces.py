@@ -14,6 +14,14 @@ Array = np.ndarray
 State = dict[str, Any]
 """What a checkpoint can hold: numbers, text, bytes and arrays, in lists, tuples, sets and dicts."""
 
+# Entries of `info` that we make ourselves. They are asked for as an environment's own are.
+SCREEN = "video_screen"
+"""The screen for people to watch, uint8 RGB `[height, width, 3]`."""
+SAMPLES = "audio_samples"
+"""A step's sound for people to hear, as uint8. It comes only beside the entry `sound`."""
+VECTOR = "aux_vector"
+"""The entry that `--vector_key` names."""
+
 
 @dataclass(frozen=True)
 class Actions:

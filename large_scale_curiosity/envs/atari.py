@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium import spaces
 
 from ..config import MAX_SEED, EnvConfig
-from ..interfaces import Array, State
+from ..interfaces import SAMPLES, Array, State
 from . import games, noise
 from .emulators import AlePy, AtariPy, Emulator
 from .frame_env import FRAMES_PER_STEP, FrameEnv, Step
-from .pictures import SIDE, Shrinker
+from .pictures import Shrinker
 from .sound import SAMPLES_PER_FRAME, sound_features
 
 _NOOP = 0
@@ -38,7 +38,6 @@ class Atari(FrameEnv):
         self._shrink = Shrinker(self._emulator.screen_shape)
         self._frame_action = self._step_action = _NOOP
         self._places: set[tuple[int, ...]] = set()
-        self.observation_space = spaces.Box(0, 255, (SIDE, SIDE, 1), np.uint8)
         self.action_space = spaces.Discrete(len(self._actions))
 
     def _switch_on(self, seed: int) -> Emulator:
@@ -83,11 +82,13 @@ class Atari(FrameEnv):
             over = bool(ale.game_over())
             if self._samples is not None:
                 self._samples[frame:] = ale.getAudio()
-            # Only a step's last two screens are seen. Where the game ends sooner, training
-            # sees the next episode instead.
             if frame >= FRAMES_PER_STEP - 2 or over:
                 self._emulator.read_screen(self._last_two[frame % 2])
             if over:
+                # The screen before this one was not read, so the last stands alone. Pixel noise
+                # keeps the older screen, on which the number of its random draws depends.
+                if frame in (1, 2) and not config.pixelNoise:
+                    self._last_two[1 - frame % 2] = self._last_two[frame % 2]
                 break
         return self._frame(), reward, over, False, self._sound_info() | self._room_info()
 
@@ -103,7 +104,7 @@ class Atari(FrameEnv):
         if self._samples is None:
             return {}
         samples = self._samples.flatten()
-        return {"sound": sound_features(samples), "samples": samples}
+        return {"sound": sound_features(samples), SAMPLES: samples}
 
     def _room_info(self) -> dict[str, Any]:
         if self._game != "MontezumaRevenge":

@@ -1,7 +1,6 @@
-"""Plays one environment's episodes end to end, and finds its way back into one."""
+"""Runs one environment episode by episode, and finds its way back into one."""
 
 import math
-import numbers
 import time
 import zlib
 from collections.abc import Callable
@@ -9,102 +8,134 @@ from typing import Any
 
 import numpy as np
 
-from ..interfaces import Actions, Array, Episode, State
-from .make import Recipe
+from ..interfaces import SAMPLES, SCREEN, VECTOR, Array, Episode, State
+from .make import EnvSpec
+from .summaries import summary_of
 
 LONGEST_REPLAY = 200_000
 """Steps of one episode beyond which it is no longer recorded for resuming."""
 
 
-class Player:
-    """An environment that resets itself, counts its score, and can be saved.
+class RecordedEnv:
+    """An environment that counts its score, and records its episode so that it can be saved.
 
     A saved emulator state is not the whole console: it leaves out the screen, the sprite
     masks and whether a frame is half drawn, which sends Qbert astray. So we save how the
     episode began and the actions since, and restore by playing them again. That works for
     any environment that its seed fixes, and a checksum of the frames and rewards tells
     whether it did.
+
+    Attributes:
+        frame: The latest frame.
+        terminated: The latest step ended the episode for good.
+        ended: It did that, or reached a time limit. The caller then begins another episode.
     """
 
-    def __init__(self, recipe: Recipe, number: int, seed: int) -> None:
+    def __init__(self, spec: EnvSpec, number: int, seed: int) -> None:
         self.number = number
-        self._env, self.core = recipe.make(seed)
-        self._actions: Actions = recipe.spaces_of(self._env, {}).actions
+        self._seed = seed
+        self._env, self.core = spec.make(seed)
+        self.spaces = spec.spaces_of(self.core)
+        self._keys = {VECTOR: spec.config.vector_key}
+        # Format 1's checksums cover these two entries, whether or not the method reads them.
+        checked = (VECTOR, "sound") if spec.config.read_as == "format1" else spec.info
+        self._checked = [self._keys.get(n, n) for n in checked if n not in (SCREEN, SAMPLES)]
         self.begin_episode()
 
     def begin_episode(self) -> None:
         self._carry = self.core.get_carry()
-        self.frame, self.info = self._env.reset()
+        self.frame, self._info = self._env.reset()
+        self.terminated = self.ended = False
         self._score, self._length = 0.0, 0
         self._played = bytearray()
-        self._checksum = 0
-        self._add_to_checksum()
+        self._reported: int | None = None
+        self._checksum = zlib.crc32(self.frame.tobytes())
+        self._add_info_to_checksum()
 
-    def _add_to_checksum(self) -> None:
-        extras = (self.info[name] for name in ("vector", "sound") if name in self.info)
-        for array in (self.frame, *extras):
-            if not array.dtype.hasobject:  # The bytes of objects are their addresses.
-                self._checksum = zlib.crc32(array.tobytes(), self._checksum)
+    def begin_other_episode(self) -> None:
+        """Leaves the present course, for one that follows from it and from our seed."""
+        self.core.np_random = np.random.default_rng([self._seed, self.core.episode_seed()])
+        self.begin_episode()
 
-    def step(self, action: Array) -> tuple[float, Episode | None]:
-        """Takes a step, and returns its reward and the episode that it ended, if any.
-
-        `frame` is then the next episode's first; an episode's last frame is never seen.
-        """
-        self.frame, reward, terminated, truncated, self.info = self._env.step(action)
+    def step(self, action: Array) -> float:
+        """Takes a step, and returns its reward."""
+        self._length += 1
+        if self._length <= LONGEST_REPLAY:
+            self._played += action.tobytes()
+        self.frame, reward, self.terminated, truncated, self._info = self._env.step(action)
+        self.ended = self.terminated or truncated
         reward = float(reward)
         if not math.isfinite(reward):
             raise ValueError(f"its reward is {reward}")
         self._score += reward
-        self._length += 1
-        self._add_to_checksum()
-        if self._length <= LONGEST_REPLAY:
-            self._played += action.tobytes()
-        if not (terminated or truncated):
-            return reward, None
-        last_info = self.info
-        summary = {str(k): _summary_value(k, v) for k, v in last_info.get("summary", {}).items()}
-        episode = Episode(self.number, self._score, self._length, time.time(), summary)
-        self.begin_episode()
-        # The sound belongs to the step that made it.
-        self.info |= {key: last_info[key] for key in ("sound", "samples") if key in last_info}
-        return reward, episode
+        self._checksum = zlib.crc32(self.frame.tobytes(), self._checksum)
+        if self._checked:
+            self._add_info_to_checksum()
+        return reward
 
-    def get_state(self) -> State:
-        return {"carry": self._carry, "played": bytes(self._played), "proof": self._proof()}
+    def _add_info_to_checksum(self) -> None:
+        for key in self._checked:
+            array = np.ravel(self._info.get(key, ()))
+            if not array.dtype.hasobject:  # The bytes of objects are their addresses.
+                self._checksum = zlib.crc32(array.tobytes(), self._checksum)
+
+    def info(self, name: str) -> Any:
+        """An entry of the latest `info`, or None."""
+        if name == SCREEN:
+            return self.core.picture()
+        return self._info.get(self._keys.get(name, name))
+
+    def episode(self) -> Episode:
+        """The episode that has just ended."""
+        return Episode(self.number, self._score, self._length, time.time(), summary_of(self._info))
 
     def _proof(self) -> list[Any]:
         return [self._checksum, self._score, self._length]
 
+    def report(self) -> tuple[State | None, bytes, list[Any]]:
+        """What `updated_state` needs: how a new episode began, the new actions, and the proof."""
+        carry = self._carry if self._reported is None else None
+        played = bytes(self._played[self._reported :])
+        self._reported = len(self._played)
+        return carry, played, self._proof()
+
     def set_state(self, state: State, on_step: Callable[[], None] = lambda: None) -> bool:
-        """Replays the saved episode. If it went another way, begins a new one and says False."""
+        """Replays the saved episode. If that cannot be done, begins a new one and says False."""
         self.core.set_carry(state["carry"])
-        self.begin_episode()
-        played = np.frombuffer(state["played"], self._actions.dtype)
-        for action in played.reshape(-1, *self._actions.shape):
-            on_step()
-            if self.step(action)[1] is not None:
-                return False
-        if self._proof() == state["proof"]:
+        if state["proof"][2] <= LONGEST_REPLAY and self._replay(state, on_step):
             return True
-        self.begin_episode()
+        self.begin_other_episode()
         return False
+
+    def _replay(self, state: State, on_step: Callable[[], None]) -> bool:
+        self.begin_episode()
+        played, actions = state["played"], self.spaces.actions
+        played = (
+            played if isinstance(played, bytes) else b"".join(played)
+        )  # Format 1 has one piece.
+        for action in np.frombuffer(played, actions.dtype).reshape(-1, *actions.shape):
+            on_step()
+            self.step(action)
+            if self.ended:
+                return False
+        return self._proof() == list(state["proof"])
 
     def close(self) -> None:
         self._env.close()
 
 
-def _summary_value(name: str, value: Any) -> float | set[Any]:
-    """A copy in Python's own types, which the log and a checkpoint both keep as they are."""
-    if isinstance(value, set | frozenset):
-        return set(map(_plain, value))
-    if not isinstance(value, numbers.Real | np.bool_):
-        raise TypeError(f"info['summary'][{name!r}] is {value!r}, neither a number nor a set")
-    return float(value)
+def updated_state(state: State, carry: State | None, played: bytes, proof: list[Any]) -> State:
+    """An environment's last state brought up to date by its `report`, without changing it.
 
-
-def _plain(member: Any) -> Any:
-    if isinstance(member, tuple):
-        return tuple(map(_plain, member))
-    member = member.item() if isinstance(member, np.generic) else member
-    return member if isinstance(member, int | float | str) else str(member)
+    The actions are kept in pieces, so that a long episode's are not copied on every call.
+    """
+    if carry is not None:
+        state = {"carry": carry, "played": []}
+    pieces = state["played"]
+    if proof[2] > LONGEST_REPLAY:
+        pieces = []
+    elif pieces and len(pieces[-1]) < 16_384:
+        pieces = [*pieces[:-1], pieces[-1] + played]
+    else:
+        pieces = [*pieces, played]
+    return {"carry": state["carry"], "played": pieces, "proof": proof}

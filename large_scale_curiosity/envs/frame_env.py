@@ -1,5 +1,6 @@
 """The form to which every kind of environment is brought."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
@@ -7,21 +8,34 @@ import numpy as np
 
 from ..config import MAX_SEED
 from ..interfaces import Array, State
+from .pictures import SIDE
 
 FRAMES_PER_STEP = 4
 
 Step = tuple[Array, float, bool, bool, dict[str, Any]]
 
 
+@dataclass(frozen=True)
+class FrameLayout:
+    """The form of an environment's frames. `Spaces` describes `symbols` and `image`.
+
+    Attributes:
+        stack: How many frames an observation has, unless `--frame_stack` says.
+        description: One sentence on how the observation is read.
+    """
+
+    shape: tuple[int, ...]
+    stack: int
+    description: str
+    symbols: bool = False
+    image: tuple[int, ...] = ()
+
+
 class FrameEnv(gymnasium.Env[Array, Any]):
     """A Gymnasium environment whose observation is one frame, not a stack.
 
-    A frame is uint8 `[84, 84, channels]` or float32 `[length]`. Actions are `Discrete` or
-    `MultiDiscrete` from 0, or a flat `Box`. `info` may have
-
-    - `vector`: a side input, such as velocity;
-    - `sound`: features of the sound that the step made, and `samples`, that sound as bytes;
-    - `summary`: what to log about the episode so far, should it end here.
+    `layout` describes a frame. Actions are `Discrete` or `MultiDiscrete` from 0, or a flat
+    `Box`. `info["summary"]` is what to log about the episode so far, should it end here.
 
     Subclasses take their random numbers from `np_random`. An episode must follow from
     `get_carry()` before its reset and from its actions, because that is how runs resume.
@@ -29,6 +43,7 @@ class FrameEnv(gymnasium.Env[Array, Any]):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
     render_mode = "rgb_array"
+    layout = FrameLayout((SIDE, SIDE, 1), 4, f"the screen, made grey and {SIDE}×{SIDE}")
 
     def __init__(self, seed: int) -> None:
         self.np_random = np.random.default_rng(seed)

@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -11,7 +10,7 @@ import numpy as np
 from ..config import EnvConfig
 from ..errors import UsageError
 from ..interfaces import Array
-from .frame_env import FrameEnv, Step
+from .frame_env import FrameEnv, FrameLayout, Step
 from .gym_spaces import Observer, adapt_actions, modern
 
 
@@ -20,13 +19,13 @@ class GymEnv(FrameEnv):
 
     def __init__(self, config: EnvConfig, seed: int, pictures: bool) -> None:
         super().__init__(seed)
-        self._vector_key = config.vector_key
         self._env = _create(config, pictures)
         for needed in ("observation_space", "action_space", "reset", "step"):
             if not hasattr(self._env, needed):
                 raise UsageError(f"{config.env} gave {self._env!r}, which has no `{needed}`.")
         self._observe = Observer(modern(self._env.observation_space), config.obs_key, config.colour)
-        self.observation_space = self._observe.frame_space
+        shape = self._observe.frame_space.shape or ()
+        self.layout = FrameLayout(shape, 4 if len(shape) == 3 else 1, f"frames of shape {shape}")
         self.action_space, self._convert_action = adapt_actions(modern(self._env.action_space))
         # The old API's wrappers pass any keyword on, so look at the innermost `reset`.
         innermost = getattr(self._env, "unwrapped", self._env)
@@ -48,19 +47,14 @@ class GymEnv(FrameEnv):
             result = self._env.reset()
         has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
         observation, info = result if has_info else (result, {})
-        return self._observe(observation), self._info(info)
+        return self._observe(observation), info
 
     def step(self, action: Any) -> Step:
         observation, reward, *ends, info = self._env.step(self._convert_action(action))
         terminated, truncated = (*ends, False)[:2]  # The old API has one `done`.
         frame = self._observe(observation)
         reward = np.asarray(reward).item()  # One computed from an action may have shape [1].
-        return frame, float(reward), bool(terminated), bool(truncated), self._info(info)
-
-    def _info(self, info: Mapping[str, Any]) -> dict[str, Any]:
-        arrays = {"vector": self._vector_key, "sound": "sound"}
-        kept = {ours: np.ravel(info[theirs]) for ours, theirs in arrays.items() if theirs in info}
-        return kept | ({"summary": info["summary"]} if "summary" in info else {})
+        return frame, float(reward), bool(terminated), bool(truncated), info
 
     def picture(self) -> Array | None:
         if getattr(self._env, "render_mode", None) != "rgb_array":

@@ -1,5 +1,6 @@
-"""Makes an environment of any kind from its configuration."""
+"""Makes environments of any kind from their configuration."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,30 +9,22 @@ from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
 
 from ..config import RETRO_KINDS, EnvConfig
-from ..interfaces import Actions, Array, Spaces
+from ..interfaces import SCREEN, Actions, Array, Spaces, VectorEnv
+from . import kinds
 from .frame_env import FrameEnv
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """All that a worker needs to make environments.
+class EnvSpec:
+    """All that is needed to make an environment.
 
     Attributes:
         config: The settings.
-        sound: Also report the sound of each step.
-        pictures: Also report the screen, for a video.
-        vector: Also report the entry of `info` that `--vector_key` names.
+        info: The entries of each step's `info` to report.
     """
 
     config: EnvConfig
-    sound: bool = False
-    pictures: bool = False
-    vector: bool = False
-
-    @property
-    def needs_own_process(self) -> bool:
-        """stable-retro allows one emulator in a process."""
-        return self.config.env_kind in RETRO_KINDS
+    info: tuple[str, ...] = ()
 
     def make(self, seed: int) -> tuple[gymnasium.Env[Array, Any], FrameEnv]:
         """The environment with its step limit, and the same without."""
@@ -49,7 +42,7 @@ class Recipe:
             case "atari":
                 from .atari import Atari
 
-                return Atari(self.config, seed, self.sound)
+                return Atari(self.config, seed, sound="sound" in self.info)
             case kind if kind in RETRO_KINDS:
                 from .retro import make_retro
 
@@ -61,18 +54,38 @@ class Recipe:
             case _:
                 from .gym_env import GymEnv
 
-                return GymEnv(self.config, seed, self.pictures)
+                return GymEnv(self.config, seed, pictures=SCREEN in self.info)
 
-    def spaces_of(self, env: gymnasium.Env[Array, Any], info: dict[str, Any]) -> Spaces:
-        """Describes an environment, given the `info` of one of its steps."""
-        frame = tuple(env.observation_space.shape or ())
-        return Spaces(
-            frame,
-            stack=self.config.frame_stack or (4 if len(frame) == 3 else 1),
-            actions=_actions_of(env.action_space),
-            vector=len(info.get("vector", ())) if self.vector else 0,
-            sound=len(info.get("sound", ())) if self.sound else 0,
-        )
+    def spaces_of(self, env: FrameEnv) -> Spaces:
+        """An environment's spaces, less what only playing it shows: `info` and `motion`."""
+        layout = env.layout
+        stack = self.config.frame_stack or layout.stack
+        actions = _actions_of(env.action_space)
+        return Spaces(layout.shape, stack, actions, layout.symbols, layout.image)
+
+
+def make_vector_env(
+    spec: EnvSpec,
+    spaces: Spaces,
+    seeds: Sequence[int],
+    workers: int,
+    timeout: float,
+    first_number: int = 0,
+) -> VectorEnv:
+    """Starts making an environment for each seed. `wait_until_ready` waits for them.
+
+    Args:
+        spec: What to make.
+        spaces: What a `Probe` of `spec` found.
+        seeds: One for each environment.
+        workers: The most processes to use, where environments can share one.
+        timeout: The seconds of silence after which an environment counts as hung.
+        first_number: The first environment's number, counted across ranks.
+    """
+    from .pool import Pool
+
+    workers = len(seeds) if kinds.of(spec.config).needs_own_process else min(workers, len(seeds))
+    return Pool(spec, spaces, seeds, workers, timeout, first_number)
 
 
 def _actions_of(space: spaces.Space[Any]) -> Actions:

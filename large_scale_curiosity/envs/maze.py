@@ -14,7 +14,7 @@ from .. import files
 from ..config import EnvConfig
 from ..interfaces import Array
 from .frame_env import FRAMES_PER_STEP, FrameEnv, Step
-from .pictures import SIDE, Shrinker
+from .pictures import Shrinker
 from .television import Television
 
 ACTIONS = ("wait", "forward", "left", "right", "change channel")
@@ -41,7 +41,6 @@ class Maze(FrameEnv):
         self._shrink = Shrinker(self._view.shape)
         self._steps = self._steps_watching = 0
         self._cells: set[tuple[int, int]] = set()
-        self.observation_space = spaces.Box(0, 255, (SIDE, SIDE, 1), np.uint8)
         self.action_space = spaces.Discrete(len(ACTIONS))
 
     def reset(

@@ -18,7 +18,7 @@ _FIXED_NAMES = {"mario": "SuperMarioBros-Nes", "retro_multi": "Pong-Atari2600", 
 _KINDS_OF_FLAG = {
     **dict.fromkeys(("emulator", "noop_max", "stickyAtari", "sticky_env"), ("atari",)),
     **dict.fromkeys(("pixelNoise", "randomBoxNoise"), ("atari",)),
-    **dict.fromkeys(("env_args", "obs_key", "colour", "vector_key"), ("gym",)),
+    **dict.fromkeys(("env_args", "obs_key", "read_as", "vector_key"), ("gym",)),
     "rom": RETRO_KINDS,
     "level": ("mario", "retro"),
     "tv": ("maze",),
@@ -30,19 +30,36 @@ def runs_code(env: str) -> bool:
     return ":" in env
 
 
-def settle_env(config: ConfigT, given: Collection[str]) -> ConfigT:
-    """Fills in the kind, full name, emulator and limits. `given` names what the user set."""
+def names_env(flags: Collection[str]) -> bool:
+    """Whether these flags choose an environment."""
+    return "env" in flags or "env_kind" in flags
+
+
+def settle_env(config: ConfigT, given: Collection[str], info: Collection[str] = ()) -> ConfigT:
+    """Fills in the kind, full name, emulator and limits.
+
+    Args:
+        config: The settings so far.
+        given: The flags that the user set.
+        info: The entries of `info` that the method reads.
+    """
     kind = config.env_kind if "env_kind" in given else _kind_of(config.env)
     if kind == "robopong":
         raise UsageError(
             "--env_kind robopong is not available: its simulator, Roboschool, installs on no "
             "current Python."
         )
+    if kind != "gym":
+        if config.colour and "colour" in given:
+            raise UsageError(f"--colour is for --env_kind gym, not {kind}.")
+        # These kinds are read in one way, which is the same in every format.
+        read_as = "auto" if config.read_as == "format1" else config.read_as
+        config = dataclasses.replace(config, colour=False, read_as=read_as)
     for flag, kinds in _KINDS_OF_FLAG.items():
         if kind not in kinds and getattr(config, flag) != declared(EnvConfig)[flag].default:
             raise UsageError(f"--{flag} is for --env_kind {' or '.join(kinds)}, not {kind}.")
     if kind == "atari":
-        return _settle_atari(config)
+        return _settle_atari(_with_sound(config, given) if "sound" in info else config)
     if kind in ("gym", "retro") and "env" not in given:
         raise UsageError(f"--env_kind {kind} needs --env to name the environment.")
     game = config.env != EnvConfig.env and games.find_game(config.env)
@@ -58,6 +75,12 @@ def settle_env(config: ConfigT, given: Collection[str]) -> ConfigT:
         env=_FIXED_NAMES.get(kind, config.env),
         max_episode_steps=config.max_episode_steps if "max_episode_steps" in given else 0,
     )
+
+
+def _with_sound(config: ConfigT, given: Collection[str]) -> ConfigT:
+    if config.emulator == "atari-py" and "emulator" in given:
+        raise UsageError("atari-py has no sound, which this method needs. Use --emulator ale-py.")
+    return dataclasses.replace(config, emulator="ale-py")
 
 
 def _settle_atari(config: ConfigT) -> ConfigT:

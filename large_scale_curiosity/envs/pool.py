@@ -2,69 +2,72 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-
-from ..interfaces import Array, Episode, State
-from .make import Recipe
+from ..interfaces import Array, Episode, Spaces, State, VectorEnv
+from .buffers import Buffers, layout_of
+from .episodes import updated_state
+from .make import EnvSpec
 from .process import Worker
-from .shared import Layout, map_arrays, new_memory
-from .worker import Survey
+from .serial import SerialEnvs
+from .shared import map_arrays, new_memory
 
 
-class Pool:
-    """A batch of environments. Each has its own seed, so the worker count changes no result.
-
-    Attributes:
-        arrays: The latest step, `[B, …]` each: `actions`, and the `rewards`, `frames` and
-            episode `starts` that followed; also `vector`, `sound`, `samples` and `pictures`
-            where the recipe and the environment have them.
-    """
+class Pool(Buffers, VectorEnv):
+    """Each environment has its own seed, so the number of workers changes no result."""
 
     def __init__(
         self,
-        recipe: Recipe,
-        survey: Survey,
+        spec: EnvSpec,
+        spaces: Spaces,
         seeds: Sequence[int],
         workers: int,
         timeout: float,
         first_number: int = 0,
     ) -> None:
-        """Starts making the environments; `wait_until_ready` waits for them."""
-        self.spaces = survey.spaces
-        self.size = len(seeds)
-        layout = _layout(recipe, survey, self.size)
         memory = new_memory()
-        self.arrays: dict[str, Array] = map_arrays(memory, layout)
-        self.workers = [Worker(timeout, memory) for _ in range(min(workers, self.size))]
-        os.close(memory)
-        for worker, rows in self._shares(slice(None)):
-            worker.send("create", recipe, layout, first_number, {row: seeds[row] for row in rows})
+        super().__init__(spaces, map_arrays(memory, layout_of(spaces, len(seeds))))
+        self._states: list[State] = [{}] * self.size
+        self._ready = False
+        self.workers: list[Worker] = []
+        try:
+            for _ in range(workers):
+                self.workers.append(Worker(timeout, memory))
+            for worker, rows in self._shares(slice(None)):
+                own = {row: seeds[row] for row in rows}
+                worker.start(SerialEnvs, spec, memory, spaces, self.size, first_number, own)
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            os.close(memory)
 
-    def _shares(self, rows: slice) -> list[tuple[Worker, list[int]]]:
+    def _shares(self, rows: slice) -> list[tuple[Worker, range]]:
         """Deals rows out in turn, so that any run of them keeps all the workers busy."""
         wanted, count = range(self.size)[rows], len(self.workers)
         return [
-            (self.workers[row % count], list(wanted[place::count]))
+            (self.workers[row % count], wanted[place::count])
             for place, row in enumerate(wanted[:count])
         ]
 
     def wait_until_ready(self) -> None:
-        for worker in self.workers:
-            worker.receive()
+        if not self._ready:
+            for worker in self.workers:
+                worker.receive()
+            self._ready = True
 
     def start_step(self, rows: slice, actions: Array) -> None:
-        self.arrays["actions"][rows] = actions
+        self.wait_until_ready()
+        self.actions[rows] = actions
         for worker, share in self._shares(rows):
             worker.send("step", share)
 
     def finish_step(self, rows: slice) -> list[Episode]:
-        """Waits for the oldest step under way, and returns the episodes that it ended."""
         episodes = [episode for worker, _ in self._shares(rows) for episode in worker.receive()]
         return sorted(episodes, key=lambda episode: episode.env)
 
     def _ask_all(self, command: str) -> list[Any]:
+        self.wait_until_ready()
         for worker in self.workers:
             worker.send(command)
         return [worker.receive() for worker in self.workers]
@@ -73,13 +76,17 @@ class Pool:
         self._ask_all("begin_episodes")
 
     def get_state(self) -> list[State]:
-        states = {row: s for share in self._ask_all("get_states") for row, s in share.items()}
-        return [states[row] for row in range(self.size)]
+        for reports in self._ask_all("report"):
+            for row, report in reports.items():
+                self._states[row] = updated_state(self._states[row], *report)
+        return list(self._states)
 
-    def set_state(self, states: list[State]) -> list[int]:
-        """Returns the rows whose episodes could not be replayed, and have begun anew."""
+    def set_state(self, state: list[State] | None) -> list[int]:
+        self.wait_until_ready()
+        if state is None:
+            return list(range(self.size))
         for worker, rows in self._shares(slice(None)):
-            worker.send("set_states", {row: states[row] for row in rows})
+            worker.send("set_states", {row: state[row] for row in rows})
         return sorted(row for worker in self.workers for row in worker.receive())
 
     def close(self) -> None:
@@ -87,28 +94,3 @@ class Pool:
             worker.hang_up()
         for worker in self.workers:
             worker.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-
-def _layout(recipe: Recipe, survey: Survey, envs: int) -> Layout:
-    spaces = survey.spaces
-    entries: Layout = {
-        "actions": (spaces.actions.shape, spaces.actions.dtype),
-        "rewards": ((), np.float32),
-        "frames": (spaces.frame, spaces.dtype),
-        "starts": ((), np.bool_),
-    }
-    if spaces.vector:
-        entries["vector"] = ((spaces.vector,), np.float32)
-    if spaces.sound:
-        entries["sound"] = ((spaces.sound,), np.float32)
-    if recipe.pictures and survey.picture:
-        entries["pictures"] = (survey.picture, np.uint8)
-    if recipe.pictures and survey.samples:
-        entries["samples"] = ((survey.samples,), np.uint8)
-    return {name: ((envs, *shape), dtype) for name, (shape, dtype) in entries.items()}

@@ -2,106 +2,129 @@
 
 import contextlib
 import os
+import pickle
 import signal
 import socket
 import subprocess
 import sys
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
-from ..errors import RunError, UsageError
-from .shared import map_arrays, new_memory
-from .worker import PULSE
+from ..errors import EnvError, UsageError
+from .channel import Channel
+from .make import EnvSpec
+from .shared import Heartbeat, new_memory
+from .worker import STOPPING_SIGNALS
 
 _LAUNCHER_PREFIXES = ("OMPI_", "PMI_", "PMIX_", "HYDRA_", "MPIR_", "I_MPI_")
 _START_SECONDS = 60.0
 _WAIT_SECONDS = 0.25
+_STDERR = 2
 
 
 class Worker:
-    """Sends commands to a `worker.Service`, and turns its failures into errors.
+    """Calls the methods of an object in another process, and turns its failures into errors.
 
     The worker is a new interpreter, not a `multiprocessing` child, so it never runs the
     user's script again: scripts need no main guard, and notebooks work.
+
+    Args:
+        timeout: The seconds of silence after which the worker counts as hung.
+        *shared: File descriptors that it inherits, under the same numbers.
     """
 
-    def __init__(self, timeout: float, memory: int | None = None) -> None:
+    def __init__(self, timeout: float, *shared: int) -> None:
         self._timeout = timeout
         ours, theirs = socket.socketpair()
-        pulse_memory = new_memory()
-        self._pulse = map_arrays(pulse_memory, PULSE)["pulse"]
-        descriptors = [theirs.fileno(), pulse_memory, pulse_memory if memory is None else memory]
-        arguments = map(str, [descriptors[0], os.getpid(), *descriptors[1:]])
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {__package__}.worker as w; w.main()", *arguments],
-            stdin=subprocess.DEVNULL,
-            pass_fds=descriptors,
-            env=_environment(),
-            process_group=0,
-        )
-        theirs.close()
-        os.close(pulse_memory)
-        self._connection = Connection(ours.detach())
-        # The working folder too, as `python -m` has it, for `--env module:factory`.
-        self._connection.send([*sys.path, str(Path.cwd())])
+        lifeline, writer = os.pipe()
+        self._lifeline = os.fdopen(writer, "wb")
+        heartbeat = new_memory()
+        self._heartbeat = Heartbeat(heartbeat)
+        descriptors = [theirs.detach(), lifeline, heartbeat]
+        program = f"import {__package__}.worker as w; w.main()"
+        # The worker inherits the mask, which protects it until it can ignore these signals.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOPPING_SIGNALS)
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", program, *map(str, descriptors)],
+                stdin=subprocess.DEVNULL,
+                stdout=_STDERR,  # Ours may be a command's JSON.
+                pass_fds=[*descriptors, *shared],
+                env=_environment(),
+                process_group=0,
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            for descriptor in descriptors:
+                os.close(descriptor)
+        self._channel = Channel(ours.detach())
 
     @property
     def pid(self) -> int:
         return self._process.pid
 
+    def start(self, service: type, spec: EnvSpec, *arguments: Any) -> None:
+        """Has the worker make `service(heartbeat, spec, *arguments)`, to take later commands."""
+        try:
+            pickled = cloudpickle.dumps((service, spec, arguments))
+        except (TypeError, pickle.PicklingError) as error:
+            raise UsageError(f"The environment's factory cannot go to a worker: {error}") from None
+        # The working folder too, as `python -m` has it, for `--env module:factory`.
+        self.send("start", [*sys.path, str(Path.cwd())], pickled)
+
     def send(self, command: str, *arguments: Any) -> None:
         try:
-            message = cloudpickle.dumps((command, arguments))
-        except (TypeError, cloudpickle.pickle.PicklingError) as error:
-            raise UsageError(f"The environment's factory cannot go to a worker: {error}") from None
-        try:
-            self._connection.send_bytes(message)
+            self._channel.send((command, arguments))
         except ConnectionError:
             raise self._death() from None
 
     def receive(self) -> Any:
         """The answer to the oldest command. It waits as long as the worker makes progress."""
         # Short waits are counted, not timed, so that a suspended job does not look hung.
-        beats, silent = self._pulse[0], 0.0
-        while not self._connection.poll(_WAIT_SECONDS):
-            silent = silent + _WAIT_SECONDS if self._pulse[0] == beats else 0.0
-            beats = self._pulse[0]
+        heartbeat, beats, silent = self._heartbeat, 0, 0.0
+        while not self._channel.wait(_WAIT_SECONDS):
+            if self._process.poll() is not None:  # A simulator that it forked holds the socket.
+                raise self._death()
+            silent = silent + _WAIT_SECONDS if heartbeat.count == beats else 0.0
+            beats = heartbeat.count
             if silent > self._timeout + (0 if beats else _START_SECONDS):
                 self._process.kill()
-                raise RunError(
-                    f"Environment {self._pulse[1]} hangs: it gave no answer in "
+                raise EnvError(
+                    f"Environment {heartbeat.env} hangs: it gave no answer in "
                     f"{self._timeout:g} s. If it is only slow, raise --env_timeout."
                 )
         try:
-            error, result = self._connection.recv()
-        except (EOFError, ConnectionError):
+            error, result = self._channel.receive()
+        except (EOFError, OSError):
             raise self._death() from None
         if isinstance(error, str):
-            raise RunError(f"Environment {self._pulse[1]} failed.\n{error.rstrip()}")
+            raise EnvError(f"Environment {heartbeat.env} failed.\n{error.rstrip()}")
         if error is not None:
             raise error
         return result
 
-    def _death(self) -> RunError:
+    def _death(self) -> EnvError:
         status = self._process.wait()
         how = f"of {signal.Signals(-status).name}" if status < 0 else f"with status {status}"
-        return RunError(f"The worker that ran environment {self._pulse[1]} died {how}.")
+        return EnvError(f"The worker that ran environment {self._heartbeat.env} died {how}.")
 
     def hang_up(self) -> None:
         """Tells the worker to close its environments and exit."""
-        self._connection.close()
+        self._channel.close()
 
     def close(self) -> None:
         """Ends the worker and whatever it started."""
+        if self._lifeline.closed:
+            return
         self.hang_up()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, signal.SIGKILL)
         self._process.wait()
+        self._lifeline.close()
 
 
 def _environment() -> dict[str, str]:

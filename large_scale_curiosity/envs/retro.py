@@ -57,7 +57,6 @@ class Retro(FrameEnv):
         self._shrinkers: dict[tuple[int, ...], Shrinker] = {}
         self._screen = self._env.get_screen(apply_rotation=True)
         self._picture_shape = self._screen.shape
-        self.observation_space = spaces.Box(0, 255, (SIDE, SIDE, 1), np.uint8)
         self.action_space = spaces.Discrete(len(self._masks))
 
     def _rom(self, config: EnvConfig) -> str:

@@ -36,3 +36,23 @@ def map_arrays(descriptor: int, layout: Layout) -> dict[str, Array]:
         name: np.ndarray(shape, dtype, memory, offsets[name])
         for name, (shape, dtype) in layout.items()
     }
+
+
+class Heartbeat:
+    """How a worker shows that it is getting on, and which environment it is running."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._cells = map_arrays(descriptor, {"cells": ((2,), np.int64)})["cells"].data
+
+    def beat(self, env: int) -> None:
+        cells = self._cells
+        cells[0] += 1
+        cells[1] = env
+
+    @property
+    def count(self) -> int:
+        return self._cells[0]
+
+    @property
+    def env(self) -> int:
+        return self._cells[1]

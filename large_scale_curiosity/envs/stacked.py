@@ -1,18 +1,18 @@
 """The environment as the agent sees it, for use outside training."""
 
-from collections import deque
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs import registration
 
+from .. import stacks
 from ..config import MAX_SEED, EnvConfig
 from ..errors import UsageError, suggestion
-from ..interfaces import Array
+from ..interfaces import SCREEN, Array
 from ..options import declared, parse_fields
 from .frame_env import FrameEnv, Step
-from .make import Recipe
+from .make import EnvSpec
 from .names import settle_env
 
 
@@ -21,9 +21,9 @@ class StackedEnv(gymnasium.Env[Array, Any]):
 
     metadata = FrameEnv.metadata
 
-    def __init__(self, recipe: Recipe, seed: int, render_mode: str | None = None) -> None:
-        self._env, self._core = recipe.make(seed)
-        shapes = recipe.spaces_of(self._env, {})
+    def __init__(self, spec: EnvSpec, seed: int, render_mode: str | None = None) -> None:
+        self._env, self._core = spec.make(seed)
+        shapes = spec.spaces_of(self._core)
         low, high = (0, 255) if shapes.is_image else (-np.inf, np.inf)
         self.observation_space = gymnasium.spaces.Box(
             low, high, shapes.observation, shapes.dtype.type
@@ -31,23 +31,26 @@ class StackedEnv(gymnasium.Env[Array, Any]):
         self.action_space = self._env.action_space
         self.action_space.seed(seed)
         self.render_mode = render_mode
-        self._stack = shapes.stack
-        self._frames: deque[Array] = deque(maxlen=shapes.stack)
+        self._stacks = np.zeros((1, shapes.stack, *shapes.frame), shapes.dtype)
+        self._needs_reset = True
+
+    def _observe(self, frame: Array, start: bool) -> Array:
+        self._stacks = stacks.push(self._stacks, frame[None], np.array([start]))
+        return stacks.join(self._stacks[0], 0)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         frame, info = self._env.reset(seed=seed)
-        self._frames.extend([frame] * self._stack)
-        return np.concatenate(self._frames, -1), info
+        self._needs_reset = False
+        return self._observe(frame, start=True), info
 
     def step(self, action: Any) -> Step:
-        if not self._frames:
+        if self._needs_reset:
             raise gymnasium.error.ResetNeeded("Call reset() before step().")
         frame, reward, terminated, truncated, info = self._env.step(action)
-        self._frames.append(frame)
-        return np.concatenate(self._frames, -1), float(reward), terminated, truncated, info
+        return self._observe(frame, start=False), float(reward), terminated, truncated, info
 
     def render(self) -> Any:
         return self._core.picture() if self.render_mode else None
@@ -74,7 +77,7 @@ def make_env(
         raise UsageError(f"The seed must be from 0 to {MAX_SEED:,}, not {seed}.")
     given = flags | {"env": env_id}
     config = settle_env(EnvConfig(**parse_fields(EnvConfig, given)), given)
-    env = StackedEnv(Recipe(config, pictures=bool(render_mode)), seed, render_mode)
+    env = StackedEnv(EnvSpec(config, (SCREEN,) if render_mode else ()), seed, render_mode)
     arguments = flags | {"env_id": env_id, "seed": seed, "render_mode": render_mode}
-    env.spec = EnvSpec("Curiosity-v0", f"{__name__}:make_env", kwargs=arguments)
+    env.spec = registration.EnvSpec("Curiosity-v0", f"{__name__}:make_env", kwargs=arguments)
     return env
