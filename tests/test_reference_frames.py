@@ -5,17 +5,11 @@ import zlib
 import numpy as np
 import pytest
 
-from large_scale_curiosity import make_env
+from large_scale_curiosity import make_env, stacks
 from large_scale_curiosity.envs import games
-from large_scale_curiosity.envs.pool import Pool
-from large_scale_curiosity.runtime.arena import Arena
-from large_scale_curiosity.runtime.rollout import Rollout
-from large_scale_curiosity.settings.resolve import resolve
 
-from . import reference as ref
-from .helpers import needs
+from .env_helpers import FRAMES, needs, running, spec_of, step
 
-FRAMES = ref.record("frames")
 SAME_ON_ALE_PY = [env for env, entry in FRAMES.items() if entry["same_on_ale_py"]]
 PROTOCOL = {"noop_max": 1, "max_episode_steps": 250}
 
@@ -54,26 +48,16 @@ def test_the_games_said_to_match_on_ale_py_are_the_recorded_ones():
 
 
 @pytest.mark.parametrize("env_id", ["BreakoutNoFrameskip-v4", "QbertNoFrameskip-v4"])
-def test_training_sees_the_same_frames(env_id):
-    """Through the workers, the rollout's single frames and the graph that stacks them."""
-    entry = FRAMES[env_id]
-    config = resolve({"env": env_id, "ext_reward": "raw", "nlumps": 2, **PROTOCOL})
-    arena, agent = Arena.surveyed(config, cores=2), ref.make_agent()
-    script = actions_for(entry)
-    observations, rewards, ends = [], [], []
-    with Pool(arena.recipe, arena.survey, [7, 8, 1], workers=2, timeout=60) as pool:
-        pool.wait_until_ready()
-        rollout = Rollout(pool, config, 100, np.random.default_rng(0))
-        for first in range(0, 400, 100):
-            # The policy is asked for each lump, and once more after the last step.
-            calls = iter(np.repeat([*script[first : first + 100], 0], 2))
-
-            def act(observed, rng, calls=calls):
-                return {"actions": np.full((len(observed["ages"]), 1), next(calls))}
-
-            arrays, inputs = rollout.collect(act)[0].arrays, agent.model.inputs
-            feed = {inputs.feeds[name]: arrays[name] for name in ("frames", "ages")}
-            observations += list(agent.run(inputs.raw_sequence, feed)[2, bool(first) :])
-            rewards += arrays["rewards"][2].tolist()
-            ends += arrays["starts"][2, 1:].tolist()
+def test_the_pool_gives_the_same_frames(env_id):
+    entry, rewards, ends = FRAMES[env_id], [], []
+    with running(spec_of(env_id, **PROTOCOL), seeds=[7, 8, 1]) as envs:
+        stack = np.repeat(envs.seen.frames[:, None], 4, 1)
+        observations = [stacks.join(stack, 1)[2]]
+        for action in actions_for(entry):
+            step(envs, action)
+            ended = envs.terminated | envs.truncated
+            stack = stacks.push(stack, envs.seen.frames, ended)
+            observations.append(stacks.join(stack, 1)[2])
+            rewards.append(envs.rewards[2])
+            ends.append(ended[2])
     check(entry, observations, rewards, ends)

@@ -204,3 +204,21 @@ class Homemade(Cue):
 
 
 gymnasium.register("Homemade-v0", Homemade)
+
+
+class Counter(gymnasium.Env):
+    """Shows its step and a number drawn for the episode. Action 1 ends it, as does step 3."""
+
+    observation_space = spaces.Box(0, np.inf, (2,), np.float32)
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps, self.mark = 0, self.np_random.random()
+        return np.float32([0, self.mark]), {"place": [[-1, -2]]}
+
+    def step(self, action):
+        self.steps += 1
+        info = {"place": [[self.steps, 0]]} if self.steps != 2 else {}
+        info["summary"] = {"steps": self.steps}
+        return np.float32([self.steps, self.mark]), 2.5, action == 1, self.steps == 3, info

@@ -48,6 +48,11 @@ class FrameEnv(gymnasium.Env[Array, Any]):
     def __init__(self, seed: int) -> None:
         self.np_random = np.random.default_rng(seed)
 
+    @property
+    def simulator(self) -> Any:
+        """The object that holds the world: for a user's environment, theirs without wrappers."""
+        return self
+
     def about(self) -> dict[str, str]:
         """Facts that the run prints and records, such as the emulator and the protocol."""
         return {}

@@ -51,6 +51,18 @@ def game_of(env_id: str) -> str:
     return game
 
 
+def other_protocol(env_id: str) -> str:
+    """How Gymnasium plays a game's id, if that differs from the paper's way."""
+    name = env_id.strip().lower()
+    if name.startswith("ale/") or name.endswith(("-v0", "-v5")):
+        return "sticky actions"
+    if "deterministic" in name:
+        return "a fixed frame skip with no maximum over frames"
+    if re.search(r"-v\d$", name) and not name.endswith(ATARI_SUFFIX.lower()):
+        return "a random frame skip"
+    return ""
+
+
 def nearest_game(env_id: str) -> str:
     """A suggestion for a misspelt name, or nothing."""
     return suggestion(_bare_name(env_id), all_games())

@@ -1,5 +1,6 @@
 """Makes environments of any kind from their configuration."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,9 @@ from gymnasium.wrappers import TimeLimit
 
 from ..config import RETRO_KINDS, EnvConfig
 from ..interfaces import SCREEN, Actions, Array, Spaces, VectorEnv
-from . import kinds
+from . import factories, kinds
 from .frame_env import FrameEnv
+from .gym_env import GymEnv
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,12 @@ class EnvSpec:
     Attributes:
         config: The settings.
         info: The entries of each step's `info` to report.
+        registry: The Gymnasium ids that the calling process knows. `for_workers` fills it.
     """
 
     config: EnvConfig
     info: tuple[str, ...] = ()
+    registry: tuple[bytes, ...] = dataclasses.field(default=(), repr=False)
 
     def make(self, seed: int) -> tuple[gymnasium.Env[Array, Any], FrameEnv]:
         """The environment with its step limit, and the same without."""
@@ -52,9 +56,21 @@ class EnvSpec:
 
                 return Maze(self.config, seed)
             case _:
-                from .gym_env import GymEnv
+                return GymEnv(self.create(), self.config, seed)
 
-                return GymEnv(self.config, seed, pictures=SCREEN in self.info)
+    def create(self) -> Any:
+        """A user's environment, as its id or function gives it."""
+        factories.register(self.registry)
+        return factories.create(self.config, pictures=SCREEN in self.info)
+
+    def for_workers(self) -> "EnvSpec":
+        """The same, with what another process needs of this one to make a user's environment."""
+        if kinds.of(self.config).papers:
+            return self
+        config = self.config
+        if config.factory is not None:
+            config = dataclasses.replace(config, factory=factories.CopiedFactory(config.factory))
+        return EnvSpec(config, self.info, factories.pickled_registry())
 
     def spaces_of(self, env: FrameEnv) -> Spaces:
         """An environment's spaces, less what only playing it shows: `info` and `motion`."""
@@ -85,7 +101,7 @@ def make_vector_env(
     from .pool import Pool
 
     workers = len(seeds) if kinds.of(spec.config).needs_own_process else min(workers, len(seeds))
-    return Pool(spec, spaces, seeds, workers, timeout, first_number)
+    return Pool(spec.for_workers(), spaces, seeds, workers, timeout, first_number)
 
 
 def _actions_of(space: spaces.Space[Any]) -> Actions:

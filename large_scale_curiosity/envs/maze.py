@@ -24,6 +24,7 @@ _CAMERA = ("CAMERA_POSITION_X", "CAMERA_POSITION_Y", "CAMERA_POSITION_Z", "CAMER
 _TV_ENDS, _TV_HEIGHTS = np.array([[161.0, -240.0], [161.0, -112.0]]), (16.0, 96.0)
 _WATCHING = 0.05  # The share of the view that the television must fill.
 _CELL = 64
+_LONGEST_EPISODE = 525
 
 
 class Maze(FrameEnv):
@@ -60,13 +61,15 @@ class Maze(FrameEnv):
             self._television.change_channel(self.np_random)
         pressed = [int(action == number) for number in range(1, len(_BUTTONS) + 1)]
         reward = self._game.make_action(pressed, FRAMES_PER_STEP)
-        over = self._game.is_episode_finished()
+        reached = self._game.is_episode_finished()
         self._steps += 1
-        if not over:
+        truncated = not reached and self._steps == _LONGEST_EPISODE
+        if not (reached or truncated):
             self._look()
         summary = {"tv_share": self._steps_watching / self._steps, "cells": len(self._cells)}
-        reached = over and reward > 0
-        return self._shrink(self._view), reward, reached, over and not reached, {"summary": summary}
+        if truncated:
+            self._look()  # No action follows this view, so the summary leaves it out.
+        return self._shrink(self._view), reward, reached, truncated, {"summary": summary}
 
     def _look(self) -> None:
         state = self._game.get_state()
@@ -93,6 +96,7 @@ def _start_doom() -> Any:
     game = vizdoom.DoomGame()
     game.load_config(str(Path(vizdoom.scenarios_path, "my_way_home.cfg")))
     game.set_window_visible(False)
+    game.set_episode_timeout(0)  # Doom shows nothing once it has ended an episode itself.
     game.set_living_reward(0)
     game.set_screen_format(vizdoom.ScreenFormat.RGB24)
     game.set_screen_resolution(vizdoom.ScreenResolution.RES_160X120)

@@ -1,13 +1,15 @@
 """Settles which environment the user means, before any is made."""
 
 import dataclasses
-from collections.abc import Collection
-from typing import TypeVar
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+import gymnasium
 
 from ..config import RETRO_KINDS, EnvConfig
 from ..errors import UsageError, require_extra, suggestion
 from ..options import declared
-from . import games
+from . import factories, games
 
 ConfigT = TypeVar("ConfigT", bound=EnvConfig)
 
@@ -27,7 +29,25 @@ _KINDS_OF_FLAG = {
 
 def runs_code(env: str) -> bool:
     """Whether making this environment imports a module that the name chooses."""
-    return ":" in env
+    module, colon, name = env.rpartition(":")
+    return bool(colon) and module != factories.package_of(name)
+
+
+def same_env(first: str, second: str) -> bool:
+    """Whether two names may mean one environment, as `Id` and `package:Id` do.
+
+    A function that was passed to `train` has no name to compare, and may be given in either form.
+    """
+    if PYTHON_FACTORY in (first, second):
+        return ":" in first and ":" in second
+    return first == second or first.partition(":")[2] == second or second.partition(":")[2] == first
+
+
+def factory_of(env: Any) -> Callable[..., Any] | None:
+    """The function that makes what `train` or `make_env` was given. None if that is a name."""
+    if hasattr(env, "step") and not isinstance(env, type):
+        return factories.Given(env)
+    return env if callable(env) else None
 
 
 def names_env(flags: Collection[str]) -> bool:
@@ -67,7 +87,9 @@ def settle_env(config: ConfigT, given: Collection[str], info: Collection[str] = 
         raise UsageError(f"--env_kind {kind} plays {_FIXED_NAMES[kind]}, not {game}.")
     if kind == "maze":
         require_extra("vizdoom", "maze", "--env_kind maze")
-    elif kind != "gym":
+    elif kind == "gym":
+        factories.require_package(config.env)
+    else:
         require_extra("stable_retro", "retro", f"--env_kind {kind}")
     return dataclasses.replace(
         config,
@@ -85,6 +107,12 @@ def _with_sound(config: ConfigT, given: Collection[str]) -> ConfigT:
 
 def _settle_atari(config: ConfigT) -> ConfigT:
     game = games.game_of(config.env)
+    if protocol := games.other_protocol(config.env):
+        raise UsageError(
+            f"{config.env} means {protocol}, which is not the paper's protocol. For the paper's, "
+            f"pass --env {game}, to which --stickyAtari adds sticky actions. For Gymnasium's own "
+            f"environment, pass --env_kind gym --env {config.env}."
+        )
     if config.stickyAtari and config.noop_max not in (0, EnvConfig.noop_max):
         raise UsageError("--stickyAtari has no no-op starts, so leave out --noop_max.")
     return dataclasses.replace(
@@ -97,16 +125,14 @@ def _settle_atari(config: ConfigT) -> ConfigT:
 
 
 def _kind_of(env: str) -> str:
-    if runs_code(env):
+    if ":" in env:
         return "gym"
-    import gymnasium
-
     # An exact id comes first, since Blackjack-v1 also looks like the name of a cartridge.
     registered = gymnasium.registry.get(env)
     if games.find_game(env) and (registered is None or "ale_py" in str(registered.entry_point)):
         return "atari"
-    if registered is not None:
+    if registered is not None or factories.package_of(env) == "minigrid":
         return "gym"
     hint = games.nearest_game(env) or suggestion(env, gymnasium.registry)
-    hint = hint or " An id that a package registers is written package:id."
+    hint = hint or f" {factories.UNREGISTERED}"
     raise UsageError(f"There is no Atari game or Gymnasium environment {env!r}.{hint}")

@@ -26,7 +26,7 @@ class Probe:
         self.spec = spec
         self._worker = Worker(timeout)
         try:
-            self._worker.start(Trial, spec, seed)
+            self._worker.start(Trial, spec.for_workers(), seed)
             self._worker.receive()
             self._worker.send("describe")
             self.spaces, self.about = self._worker.receive()

@@ -10,9 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
-from ..errors import EnvError, UsageError
+from ..errors import EnvError
 from .channel import Channel
 from .make import EnvSpec
 from .shared import Heartbeat, new_memory
@@ -67,10 +65,7 @@ class Worker:
 
     def start(self, service: type, spec: EnvSpec, *arguments: Any) -> None:
         """Has the worker make `service(heartbeat, spec, *arguments)`, to take later commands."""
-        try:
-            pickled = cloudpickle.dumps((service, spec, arguments))
-        except (TypeError, pickle.PicklingError) as error:
-            raise UsageError(f"The environment's factory cannot go to a worker: {error}") from None
+        pickled = pickle.dumps((service, spec, arguments))
         # The working folder too, as `python -m` has it, for `--env module:factory`.
         self.send("start", [*sys.path, str(Path.cwd())], pickled)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import UsageError
 from ..interfaces import Episode, Seen, Spaces, State
 from .buffers import Buffers, layout_of, write_info
 from .episodes import RecordedEnv
@@ -34,6 +35,12 @@ class SerialEnvs:
             seed_globals(seed)
             env = self._envs[row] = RecordedEnv(spec, first + row, seed)
             _show(env, self._out.seen, row)
+        simulators = [id(env.core.simulator) for env in self._envs.values()]
+        if len(set(simulators)) < len(simulators):
+            raise UsageError(
+                f"{spec.config.env} gives the same object each time, so that several environments "
+                "would share one simulator. Have the function make a new one on each call."
+            )
 
     def step(self, rows: range) -> list[Episode]:
         out, episodes = self._out, []

@@ -1,5 +1,6 @@
 """The environment as the agent sees it, for use outside training."""
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -13,7 +14,7 @@ from ..interfaces import SCREEN, Array
 from ..options import declared, parse_fields
 from .frame_env import FrameEnv, Step
 from .make import EnvSpec
-from .names import settle_env
+from .names import PYTHON_FACTORY, factory_of, settle_env
 
 
 class StackedEnv(gymnasium.Env[Array, Any]):
@@ -24,7 +25,8 @@ class StackedEnv(gymnasium.Env[Array, Any]):
     def __init__(self, spec: EnvSpec, seed: int, render_mode: str | None = None) -> None:
         self._env, self._core = spec.make(seed)
         shapes = spec.spaces_of(self._core)
-        low, high = (0, 255) if shapes.is_image else (-np.inf, np.inf)
+        highest = 1 if shapes.symbols else 255
+        low, high = (0, highest) if shapes.dtype == np.uint8 else (-np.inf, np.inf)
         self.observation_space = gymnasium.spaces.Box(
             low, high, shapes.observation, shapes.dtype.type
         )
@@ -52,6 +54,11 @@ class StackedEnv(gymnasium.Env[Array, Any]):
         frame, reward, terminated, truncated, info = self._env.step(action)
         return self._observe(frame, start=False), float(reward), terminated, truncated, info
 
+    @property
+    def unwrapped(self) -> Any:
+        """A user's own environment. The other kinds have nothing under this one."""
+        return self if self._core.simulator is self._core else self._core.simulator
+
     def render(self) -> Any:
         return self._core.picture() if self.render_mode else None
 
@@ -60,12 +67,12 @@ class StackedEnv(gymnasium.Env[Array, Any]):
 
 
 def make_env(
-    env_id: str, *, seed: int = 0, render_mode: str | None = None, **flags: Any
+    env_id: str | Callable[..., Any], *, seed: int = 0, render_mode: str | None = None, **flags: Any
 ) -> StackedEnv:
     """A Gymnasium environment with the observations that training uses.
 
     Args:
-        env_id: Anything that `--env` takes.
+        env_id: Anything that `--env` takes, or a function that makes an environment.
         seed: The emulator's seed. It also fixes the no-op starts and any noise.
         render_mode: `rgb_array` makes `render()` return the screen.
         **flags: Options of the Environment group, such as `emulator`, `noop_max` and
@@ -75,8 +82,9 @@ def make_env(
         raise UsageError(f"make_env has no option {name}.{suggestion(name, declared(EnvConfig))}")
     if not 0 <= seed <= MAX_SEED:
         raise UsageError(f"The seed must be from 0 to {MAX_SEED:,}, not {seed}.")
-    given = flags | {"env": env_id}
-    config = settle_env(EnvConfig(**parse_fields(EnvConfig, given)), given)
+    factory = factory_of(env_id)
+    given = flags | {"env": env_id if factory is None else PYTHON_FACTORY}
+    config = settle_env(EnvConfig(**parse_fields(EnvConfig, given), factory=factory), given)
     env = StackedEnv(EnvSpec(config, (SCREEN,) if render_mode else ()), seed, render_mode)
     arguments = flags | {"env_id": env_id, "seed": seed, "render_mode": render_mode}
     env.spec = registration.EnvSpec("Curiosity-v0", f"{__name__}:make_env", kwargs=arguments)

@@ -63,7 +63,7 @@ class Trial:
     def statistics(self, steps: int) -> tuple[Array, Array]:
         """The mean and population deviation of each element of `steps` + 1 observations."""
         self._env.close()
-        env = self._env = RecordedEnv(EnvSpec(self._spec.config), 0, self._seed)
+        env = self._env = RecordedEnv(dataclasses.replace(self._spec, info=()), 0, self._seed)
         spaces = env.spaces
         # Sums of differences from the first frame keep their precision when the mean is large.
         origin = env.frame.astype(np.float64)

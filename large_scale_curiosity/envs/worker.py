@@ -26,7 +26,8 @@ class _Host:
     def answer(self, command: str, arguments: Any) -> tuple[UsageError | str | None, Any]:
         try:
             if command == "start":
-                return None, self._start(*arguments)
+                self._start(*arguments)
+                return None, None
             return None, getattr(self._service, command)(*arguments)
         except UsageError as error:
             return error, None

@@ -1,0 +1,36 @@
+"""Looks under the wrappers of a user's environment, for what its spaces do not say."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium
+
+_STACKERS = ("FrameStackObservation", "FrameStack", "StackedEnv")  # Gymnasium's, gym's and ours.
+
+
+def _layers(env: Any) -> Iterator[Any]:
+    """An environment and those that it wraps. A batch's first member stands for them all."""
+    seen = set()
+    while env is not None and id(env) not in seen:
+        seen.add(id(env))
+        yield env
+        is_batch = isinstance(env, gymnasium.vector.SyncVectorEnv)
+        env = env.envs[0] if is_batch else getattr(env, "env", None)
+
+
+def stacks_frames(env: Any) -> bool:
+    return any(type(layer).__name__ in _STACKERS for layer in _layers(env))
+
+
+def is_envpool(env: Any) -> bool:
+    return any(hasattr(type(layer), "all_env_ids") for layer in _layers(env))
+
+
+def attribute(env: Any, name: str) -> Any:
+    """The outermost attribute of this name, or None."""
+    for layer in _layers(env):
+        if isinstance(layer, gymnasium.vector.AsyncVectorEnv):
+            return layer.get_attr(name)[0] if layer.call("has_wrapper_attr", name)[0] else None
+        if hasattr(layer, name):
+            return getattr(layer, name)
+    return attribute(env, "config").get(name) if is_envpool(env) else None
