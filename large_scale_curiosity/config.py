@@ -1,8 +1,8 @@
 """Every setting of a run. The first line of a group's docstring is its heading in `--help`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from .options import option, values_of
 
@@ -10,9 +10,7 @@ MAX_SEED = 2**31 - 2  # The emulators take a C int, and its greatest value stand
 ATARI_SUFFIX = "NoFrameskip-v4"
 RETRO_KINDS = ("mario", "retro", "retro_multi")
 ENV_KINDS = ("atari", "gym", *RETRO_KINDS, "maze", "robopong")
-FEATURE_SPACES = ("none", "idf", "vaesph", "vaenonsph", "pix2pix")
 FEATURE_FLAGS = ("feat_learning", "dyn_from_pixels", "layernorm", "feat_sharedWpol")
-POLICIES = ("cnn", "lstm", "lnlstm", "errorlstm")
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class RewardConfig:
     """Reward"""
 
     method: str = option("prediction", "the intrinsic reward")
-    feat_learning: str = option("none", "the feature space", choices=FEATURE_SPACES)
+    feat_learning: str = option("none", "the feature space")
     dyn_from_pixels: bool = option(False, "the forward model has a convnet of its own")
     layernorm: bool = option(False, "normalise the features")
     feat_sharedWpol: bool = option(False, "the features are those of the policy's convnet")
@@ -74,16 +72,22 @@ class RewardConfig:
     aux_coeff: float = option(1.0, "weight of the features' loss", low=0)
     dyn_coeff: float = option(1.0, "weight of the forward model's loss", low=0)
     use_news: bool = option(False, "returns stop at episode ends")
+    final_obs: bool = option(False, "an episode's last step leads to its last observation")
     norm_rew: bool = option(True, "divide rewards by the deviation of their running sum")
 
 
 @dataclass(frozen=True)
-class PolicyConfig:
-    """Policy"""
+class NetworkConfig:
+    """Networks"""
 
-    policy: str = option("cnn", "feed-forward or recurrent", choices=POLICIES)
-    lstm1_size: int = option(512, "width of the first LSTM; 256 for errorlstm", low=1, high=8192)
-    lstm2_size: int = option(0, "width of the second LSTM; 0 leaves it out", low=0, high=8192)
+    policy: str = option("cnn", "feed-forward or recurrent")
+    encoder: str = option("convnet", "what reads observations, for the policy and the features")
+    width: int = option(512, "of hidden layers", low=4, high=8192)
+    feature_size: int = option(512, "length of the features", low=4, high=8192)
+    obs_norm: str = option(
+        "paper", "how observations are standardised", choices=("paper", "bounded")
+    )
+    scale_actions: bool = option(False, "networks read continuous actions as -1 to 1")
     aux_input: bool = option(False, "also read the last action and reward, and --vector_key")
     init: str = option("paper", "how kernels start", choices=("paper", "orthogonal"))
     num_vf: int = option(1, "2 has intrinsic and extrinsic values", low=1, high=2)
@@ -101,10 +105,17 @@ class PpoConfig:
     gamma: float = option(0.99, "discount", low=0, high=1)
     gamma_ext: float = option(0.99, "extrinsic discount with --num_vf 2", low=0, high=1)
     nminibatches: int = option(8, "minibatches in an epoch", low=1)
+    minibatches_of: str = option(
+        "paper", "what an epoch deals into minibatches", choices=("paper", "segments", "steps")
+    )
     nepochs: int = option(3, "epochs in an update", low=1, high=1000)
-    shuffle: bool = option(True, "shuffle the segments in each epoch")
+    shuffle: bool = option(True, "deal them in a new order in each epoch")
     norm_adv: bool = option(True, "standardise the advantages")
     lr: float = option(1e-4, "Adam's learning rate", low=0)
+    adam_eps: float = option(1e-8, "Adam's ε", low=1e-30)
+    max_grad_norm: float = option(0.0, "clip gradients to this norm; 0 does not", low=0)
+    clip_range: float = option(0.1, "PPO clips probability ratios to 1 ± this", low=1e-6)
+    vf_coeff: float = option(0.5, "weight of the values' squared error", low=0)
     ent_coeff: float = option(0.001, "weight of the entropy", low=0)
     lr_schedule: str = option(
         "constant",
@@ -160,20 +171,27 @@ class RunConfig:
     profile: bool = option(False, "write the second update's trace.json", incidental=True)
 
 
-GROUPS = (EnvConfig, RewardConfig, PolicyConfig, PpoConfig, RolloutConfig, RunConfig)
+GROUPS = (EnvConfig, RewardConfig, NetworkConfig, PpoConfig, RolloutConfig, RunConfig)
 
 
 @dataclass(frozen=True)
 class NoOptions:
-    """The options of a method that has none."""
+    """The options of a component that has none."""
 
 
 @dataclass(frozen=True)
-class Config(RunConfig, RolloutConfig, PpoConfig, PolicyConfig, RewardConfig, EnvConfig):
+class Config(RunConfig, RolloutConfig, PpoConfig, NetworkConfig, RewardConfig, EnvConfig):
     """All the settings. `settings.resolve` makes one from what the user gave."""
 
     options: Any = NoOptions()
-    """The method's own options."""
+    """The method's own options. Those of the other components follow."""
+    feature_options: Any = NoOptions()
+    policy_options: Any = NoOptions()
+    encoder_options: Any = NoOptions()
+
+    def with_options(self, **changes: Any) -> Self:
+        """This configuration, with changes to the method's own options."""
+        return replace(self, options=replace(self.options, **changes))
 
     @property
     def rollout_steps(self) -> int:
@@ -181,17 +199,11 @@ class Config(RunConfig, RolloutConfig, PpoConfig, PolicyConfig, RewardConfig, En
         return self.nsteps_per_seg * self.nsegs_per_env
 
     @property
-    def segments_per_minibatch(self) -> int:
-        return max(1, self.envs_per_process * self.nsegs_per_env // self.nminibatches)
-
-    @property
-    def recurrent(self) -> bool:
-        return self.policy != "cnn"
-
-    @property
-    def decodes_pixels(self) -> bool:
-        return self.feat_learning in ("vaesph", "vaenonsph", "pix2pix")
+    def segments(self) -> int:
+        """In one rank's rollout."""
+        return self.envs_per_process * self.nsegs_per_env
 
     def flags(self) -> dict[str, Any]:
         """Every option by name, from which `settings.resolve` makes this configuration again."""
-        return values_of(self) | values_of(self.options)
+        groups = self, self.options, self.feature_options, self.policy_options, self.encoder_options
+        return {name: value for group in groups for name, value in values_of(group).items()}

@@ -23,3 +23,8 @@ def push(stacks: Array, newest: Array, starts: Array) -> Array:
 def join(stacks: Array, axis: int) -> Array:
     """Makes observations of stacks, whose frames run along `axis`, by joining their last axes."""
     return np.concatenate(np.moveaxis(stacks, axis, 0), -1)
+
+
+def split(observations: Array, depth: int, axis: int) -> Array:
+    """The inverse of `join`."""
+    return np.stack(np.split(observations, depth, -1), axis)

@@ -1,232 +1,225 @@
-"""What every network reads: placeholders, observations, randomness and settings."""
+"""What a method gets: transitions, randomness and settings."""
 
 import functools
+import math
 import zlib
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from .. import stacks
 from ..config import Config
-from ..interfaces import Spaces
-from . import distributions
-from .changes import Changes, Normalise, Pick
+from ..interfaces import Array, Spaces
+from ..parts import Part
+from . import noise
 from .framework import Tensor, tf
-from .layers import Layers, Style, linear
-from .networks import CONVOLUTIONS, View
-from .observations import observation_statistics, stack_frames
+from .images import ImageTable
+from .layers import BuildContext, without_first, without_last
+from .observations import Standardised, join_images
+from .observed import Observed
 
-T = TypeVar("T")
-
-_MOST_MOTION = 0.2  # Above this, plain convolutions are as fast as those of `Changes`.
-
-
-class Observed:
-    """T observations of B environments: all that a policy needs.
-
-    Attributes:
-        feeds: Tensors by the name of the `Batch` array that feeds them.
-        raw_observations: `[B, T, *observation]`, as the environment gives them.
-        key: Seeds `normal` and `uniform`; it differs for every run of the graph.
-    """
-
-    raw_observations: Tensor
-
-    def __init__(self, config: Config, spaces: Spaces, style: Style) -> None:
-        self.config = config
-        self.spaces = spaces
-        self.style = style
-        self.feeds: dict[str, Tensor] = {}
-        self._built: dict[Callable[..., Any], Any] = {}
-        self.key = self._new_key()
-
-    def _new_key(self) -> Tensor:
-        return tf.placeholder(tf.int64, [2], "key")
-
-    def placeholder(self, name: str, shape: Sequence[int] = (), dtype: Any = np.float32) -> Tensor:
-        """The `Batch` array of that name, `[B, time, *shape]`."""
-        if name not in self.feeds:
-            self.feeds[name] = tf.placeholder(dtype, [None, None, *shape], name)
-        return self.feeds[name]
-
-    def per_observation(self, name: str, shape: Sequence[int], dtype: Any) -> Tensor:
-        """A record that came with each of the T observations, `[B, T, *shape]`."""
-        raise NotImplementedError
-
-    def layers(self, scope: str, first: Mapping[str, int] | None = None) -> Layers:
-        return Layers(scope, self.style, first)
-
-    def once(self, build: Callable[[Any], T]) -> T:
-        """`build(self)`, built once however many parts of the graph ask for it."""
-        if build not in self._built:
-            self._built[build] = build(self)
-        result: T = self._built[build]
-        return result
-
-    def has_built(self, build: Callable[[Any], Any]) -> bool:
-        return build in self._built
-
-    def normalise(self, raw: Tensor) -> Tensor:
-        """(ob − ob_mean) / ob_std."""
-        return self._normalise_some(tf.cast(raw, tf.float32), linear)
-
-    def _normalise_some(self, pixels: Tensor, pick: Pick) -> Tensor:
-        mean, deviation = observation_statistics(self.spaces)
-        return (pixels - pick(mean)) / deviation
-
-    @functools.cached_property
-    def observations(self) -> Tensor:
-        """o_t, normalised: `[B, T, *observation]`."""
-        return self.normalise(self.raw_observations)
-
-    @functools.cached_property
-    def shape(self) -> Tensor:
-        """`[B, T]`, as an int32 vector."""
-        return tf.shape(self.raw_observations)[:2]
-
-    @functools.cached_property
-    def continues(self) -> Tensor:
-        """`[B, T, 1]`: 0 where o_t begins an episode, and 1 elsewhere."""
-        return 1 - tf.cast(self.per_observation("starts", (), np.bool_), tf.float32)[..., None]
-
-    def state(self, size: int) -> Tensor:
-        """The recurrent state before the first observation, `[B, size]`."""
-        zeros = tf.zeros([self.shape[0], size])
-        self.feeds["state"] = tf.placeholder_with_default(zeros, [None, size], "state")
-        return self.feeds["state"]
-
-    def encode(self, actions: Tensor) -> Tensor:
-        return distributions.encode(self.spaces.actions, actions)
-
-    def key_for(self, name: str, key: Tensor | None = None) -> Tensor:
-        """A key of its own for the draw of that name."""
-        salt = tf.constant([0, zlib.crc32(name.encode())], tf.int64)
-        return (self.key if key is None else key) + salt
-
-
-class Acting(Observed):
-    """The inputs for choosing actions.
-
-    All but the observations have defaults, so that a program which imports the saved graph
-    need feed only `ph_ob`.
-    """
-
-    def __init__(self, config: Config, spaces: Spaces, style: Style) -> None:
-        super().__init__(config, spaces, style)
-        frames = self.placeholder("frames", spaces.frame, spaces.dtype)
-        stacks = stack_frames(frames, self.placeholder("ages", (), np.int64), spaces)
-        shape = [None, None, *spaces.observation]
-        self.raw_observations = tf.placeholder_with_default(stacks, shape, "ob")
-        self.feeds["observations"] = self.raw_observations
-
-    def _new_key(self) -> Tensor:
-        bounds = {"minval": tf.constant(0, tf.int64), "maxval": tf.constant(2**62, tf.int64)}
-        return tf.placeholder_with_default(tf.raw_ops.RandomUniformInt(shape=[2], **bounds), [2])
-
-    def per_observation(self, name: str, shape: Sequence[int], dtype: Any) -> Tensor:
-        if name not in self.feeds:
-            zeros = tf.zeros(tf.concat([self.shape, tf.constant(shape, tf.int32)], 0), dtype)
-            self.feeds[name] = tf.placeholder_with_default(zeros, [None, None, *shape], name)
-        return self.feeds[name]
+Reader = Callable[[Part], Array]
 
 
 class Inputs(Observed):
-    """T transitions (o_t, a_t, o_{t+1}) of B environments, for rewards and losses.
+    """T transitions (o_t, a_t, o′_t) of B environments, for rewards and losses.
 
     A run of the graph sees only a part of a rollout or a minibatch. A loss that is a mean
     over transitions need not know; one that compares them uses `whole_minibatch`.
 
     Attributes:
-        raw_sequence: `[B, T + 1, *observation]`, with the observation that follows.
         raw_actions: `[B, T, *action]`, as the policy drew them.
         actions: The same, as networks read them: `[B, T, A]`.
-        shared_key: A key that is the same for all parts of a minibatch.
-        positions: `[B, T]`, each transition's row in `whole_minibatch`.
+        shape: `[B, T]`, as an int32 vector.
+        readers: For each placeholder, what reads its value from a part of a batch.
+        replaceable: Tensors that are fed from a batch's extra of this name, if it has one.
+        kept_for_rollout: Those of them that scoring adds to the batch.
+        gathered: For each `whole_minibatch` placeholder, the tensor whose values it takes.
     """
 
-    def __init__(self, config: Config, spaces: Spaces, style: Style) -> None:
-        super().__init__(config, spaces, style)
+    def __init__(self, config: Config, spaces: Spaces, context: BuildContext) -> None:
+        super().__init__(config, spaces, context)
+        self.readers: dict[Tensor, Reader] = {}
+        self.replaceable: dict[str, Tensor] = {}
         self.kept_for_rollout: dict[str, Tensor] = {}
         self.gathered: dict[Tensor, Tensor] = {}
-        self.shared_key = tf.placeholder(tf.int64, [2], "shared_key")
-        self.positions = self.placeholder("positions", (), np.int64)
-        self.raw_actions = self.placeholder("actions", spaces.actions.shape, spaces.actions.dtype)
+        self.images = ImageTable(spaces, config.final_obs, context.for_cpu)
+        self.readers |= self.images.readers
+        self.raw_actions = self.field("actions", spaces.actions.shape, spaces.actions.dtype)
         self.actions = self.encode(self.raw_actions)
         self.shape = tf.shape(self.raw_actions)[:2]
-        stacks = stack_frames(self._frames(), self.placeholder("ages", (), np.int64), spaces)
-        shape = [None, None, *spaces.observation]
-        self.raw_sequence = tf.placeholder_with_default(stacks, shape, "sequence")
-        self.feeds["observations"] = self.raw_sequence
-        self.raw_observations = self.raw_sequence[:, :-1]
 
-    def _frames(self) -> Tensor:
-        """The part's frames: fed, or else picked from a rollout that `upload` put on the device."""
-        frame, dtype = self.spaces.frame, self.spaces.dtype
-        resident = tf.Variable(
-            tf.zeros([0, *frame], dtype),
-            trainable=False,
-            collections=[tf.GraphKeys.LOCAL_VARIABLES],
-            name="resident_frames",
-            shape=[None, *frame],
-        )
-        self.rollout_frames = tf.placeholder(dtype, [None, *frame], "rollout_frames")
-        self.upload = resident.assign(self.rollout_frames, read_value=False)
-        picked = tf.gather(resident, self.placeholder("frame_rows", (), np.int64))
-        self.feeds["frames"] = tf.placeholder_with_default(picked, [None, None, *frame], "frames")
-        return self.feeds["frames"]
+    def _feed(self, name: str, shape: Sequence[int | None], dtype: Any, read: Reader) -> Tensor:
+        placeholder = tf.placeholder(dtype, shape, name)
+        self.readers[placeholder] = read
+        return placeholder
 
-    @functools.cached_property
-    def sequence(self) -> Tensor:
-        """o_0 to o_T, normalised: `[B, T + 1, *observation]`."""
-        return self.normalise(self.raw_sequence)
+    def _per_step(self, name: str, shape: Sequence[int], dtype: Any, read: Reader) -> Tensor:
+        return self._feed(name, [None, None, *shape], dtype, read)
 
-    @functools.cached_property
-    def view(self) -> View:
-        """`sequence`, in the form that `networks.encoder` reads fastest."""
-        return self.view_of(self.raw_sequence, self._normalise_some)
+    def field(self, name: str, shape: Sequence[int] = (), dtype: Any = np.float32) -> Tensor:
+        """A field of `Batch` at each step, `[B, T, *shape]`."""
+        return self._per_step(name, shape, dtype, lambda part: part.take(getattr(part.batch, name)))
 
-    def view_of(self, raw: Tensor, normalise: Normalise) -> View:
-        """Other observations `[B, time, …]`, in that form."""
-        if self._little_changes:
-            return Changes(raw, normalise, CONVOLUTIONS)
-        return normalise(tf.cast(raw, tf.float32), linear)
+    def extra(self, name: str, shape: Sequence[int] = (), dtype: Any = np.float32) -> Tensor:
+        """`batch.extras[name]`, `[B, T, *shape]`, which the method's hooks provide."""
+        return self._per_step(name, shape, dtype, lambda part: part.take(part.batch.extras[name]))
 
-    @property
-    def _little_changes(self) -> bool:
-        return self.style.for_cpu and self.spaces.is_image and self.spaces.motion < _MOST_MOTION
+    # Observations
+
+    def _raw(self, name: str, rows: Reader, pick: Callable[[Tensor], Tensor]) -> Tensor:
+        """Flat observations are fed whole. Images are joined here, from some of `distinct`."""
+        if self.spaces.is_image:
+            return join_images(self.images.words, pick(self.images.rows), self.spaces)
+
+        def read(part: Part) -> Array:
+            return stacks.join(part.batch.frames.take(rows(part), 0), 2)
+
+        return self._per_step(name, self.spaces.observation, self.spaces.dtype, read)
 
     @functools.cached_property
-    def newest_frames(self) -> Tensor:
-        """The newest frame of o_0 to o_T, not normalised: `[B, T + 1, *frame]`."""
-        return self.raw_sequence[..., -self.spaces.frame[-1] :]
+    def raw_observations(self) -> Tensor:
+        return self._raw("ob", lambda p: p.take(p.batch.stacks), lambda x: self.pairs(x)[0])
 
-    def per_observation(self, name: str, shape: Sequence[int], dtype: Any) -> Tensor:
-        return self.placeholder(name, shape, dtype)[:, :-1]
+    @functools.cached_property
+    def raw_next_observations(self) -> Tensor:
+        """o′_t as the environment gives it, `[B, T, *observation]`."""
+        final_obs = self.config.final_obs
+
+        def rows(part: Part) -> Array:
+            return part.take(part.batch.next_stacks if final_obs else part.batch.stacks[:, 1:])
+
+        return self._raw("next_ob", rows, lambda x: self.pairs(x)[1])
+
+    @functools.cached_property
+    def next_observations(self) -> Tensor:
+        """o′_t, standardised."""
+        return self.normalise(self.raw_next_observations)
+
+    @functools.cached_property
+    def raw_distinct(self) -> Tensor:
+        """`distinct`, as the environment gives them."""
+        return self._raw("distinct", lambda part: part.distinct(self.config.final_obs), tf.identity)
+
+    @functools.cached_property
+    def distinct(self) -> Tensor:
+        """Every o_t and o′_t, standardised, and each only once: `[B, S, *observation]`.
+
+        A network that is needed on both runs on this, and `pairs` then sorts its outputs.
+        """
+        return self.normalise(self.raw_distinct)
+
+    def pairs(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """From `[B, S, …]` values of `distinct`, those of o_t and of o′_t: `[B, T, …]` each."""
+        if not self.config.final_obs:
+            return without_last(x), without_first(x)
+        current = tf.split(x, tf.stack([self.shape[1], -1]), 1, 2)[0]
+        current.set_shape(x.shape)
+        rows = tf.reshape(x, [-1, *x.shape[2:]])
+        # `convert_to_tensor` keeps a sparse gradient from reaching layers that need a dense one.
+        dense = tf.custom_gradient(lambda y: (tf.identity(y), tf.convert_to_tensor))
+        return current, tf.gather(dense(rows), self._next_places)
+
+    @functools.cached_property
+    def _next_places(self) -> Tensor:
+        return self._per_step("next_places", (), np.int64, Part.next_places)
+
+    def on_observations(self, network: Callable[[Tensor], Tensor]) -> Tensor:
+        # On `distinct`, it shares work with the networks that read o′ too.
+        shares = self.spaces.is_image or self.config.feat_sharedWpol
+        return self.pairs(network(self.distinct))[0] if shares else network(self.observations)
+
+    def standardise(
+        self, raw: Tensor, mean: Tensor, deviation: Tensor, limit: float = math.inf
+    ) -> Tensor:
+        source = Standardised(raw, mean, deviation, limit)
+        self.context.sources[result := source.tensor()] = source
+        return result
+
+    # What comes with them
+
+    @functools.cached_property
+    def starts(self) -> Tensor:
+        return self.field("starts", (), np.bool_)
+
+    @functools.cached_property
+    def ends(self) -> Tensor:
+        """`[B, T]`, true where the step ended an episode."""
+        return self.field("ends", (), np.bool_)
+
+    @functools.cached_property
+    def previous_actions(self) -> Tensor:
+        return self.extra("previous_actions", self.spaces.actions.shape, self.spaces.actions.dtype)
+
+    @functools.cached_property
+    def previous_rewards(self) -> Tensor:
+        return self.extra("previous_rewards")
+
+    def _info(self, name: str, stacks_field: str) -> Tensor:
+        def read(part: Part) -> Array:
+            rows = part.take(getattr(part.batch, stacks_field))[..., -1]
+            return part.batch.info_tables[name][rows]
+
+        return self._per_step("info", self.spaces.info[name].shape, np.float32, read)
+
+    def info(self, name: str) -> Tensor:
+        return self._info(name, "stacks")
+
+    def next_info(self, name: str) -> Tensor:
+        """The entry of `info` that the step returned, `[B, T, n]`."""
+        return self._info(name, "next_stacks")
+
+    def state(self, size: int) -> Tensor:
+        def read(part: Part) -> Array:
+            assert part.batch.states is not None
+            return part.batch.states[part.envs, part.times // self.config.nsteps_per_seg]
+
+        return self._feed("state", [None, size], np.float32, read)
+
+    def recorded(self, name: str, size: int, compute: Callable[[], Tensor]) -> Tensor:
+        return self.extra(name, [size])
+
+    # Randomness
+
+    @functools.cached_property
+    def _seeds(self) -> Tensor:
+        return self._per_step("seeds", (), np.uint32, lambda part: part.take(part.draws.seeds))
 
     def normal(self, name: str, *shape: int) -> Tensor:
-        """Standard normal noise, `[B, T, *shape]`."""
-        return self._noise(tf.random.stateless_normal, name, shape)
+        """Standard normal noise, `[B, T, *shape]`, new in every epoch."""
+        return self.replaceable.setdefault(f"noise/{name}", noise.normal(self._seeds, name, shape))
 
     def uniform(self, name: str, *shape: int) -> Tensor:
-        """Noise in [0, 1), `[B, T, *shape]`."""
-        return self._noise(tf.random.stateless_uniform, name, shape)
+        """Noise between 0 and 1, likewise."""
+        return self.replaceable.setdefault(f"noise/{name}", noise.uniform(self._seeds, name, shape))
 
-    def _noise(self, draw: Callable[..., Tensor], name: str, shape: Sequence[int]) -> Tensor:
-        full_shape = tf.concat([self.shape, tf.constant(shape, tf.int32)], 0)
-        noise = self.feeds[f"noise/{name}"] = draw(full_shape, self.key_for(name))
-        noise.set_shape([None, None, *shape])
-        return noise
+    def minibatch_key(self, name: str) -> Tensor:
+        """A key for `tf.random.stateless_…`, the same for all parts of a minibatch."""
+        salt = np.array([0, zlib.crc32(name.encode())])
+        return self._feed("key", [2], np.int64, lambda part: part.draws.shared_key + salt)
+
+    # Beyond one run of the graph
 
     def per_rollout(self, name: str, tensor: Tensor) -> Tensor:
-        """Marks `[B, T or T + 1, …]` values that training cannot change.
+        """Marks `[B, T, …]` values that training cannot change.
 
         They are computed once, with the rewards, and fed in every epoch.
         """
-        self.feeds[name] = self.kept_for_rollout[name] = tf.stop_gradient(tensor)
-        return self.feeds[name]
+        self.replaceable[name] = self.kept_for_rollout[name] = tf.stop_gradient(tensor)
+        return self.replaceable[name]
 
     def whole_minibatch(self, tensor: Tensor) -> Tensor:
         """`[B, T, D]` values of all the minibatch's N transitions: `[N, D]`, without gradient."""
         whole = tf.placeholder(tensor.dtype, [None, *tensor.shape[2:]], "whole_minibatch")
         self.gathered[whole] = tensor
         return whole
+
+    @functools.cached_property
+    def positions(self) -> Tensor:
+        """`[B, T]`, each transition's row in `whole_minibatch`."""
+
+        def read(part: Part) -> Array:
+            return part.first_position + np.arange(part.size).reshape(-1, part.length)
+
+        return self._per_step("positions", (), np.int64, read)

@@ -2,96 +2,134 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable
 
 import numpy as np
 
 from ..config import Config
-from ..errors import UsageError
 from ..interfaces import Spaces
 from ..options import declared
-from . import dynamics, policy, rewards
+from . import dynamics
+from .acting import Acting
 from .descent import Descent
-from .features import features
 from .framework import Tensor, tf
-from .inputs import Acting, Inputs
-from .layers import Style
+from .inputs import Inputs
+from .layers import BuildContext
+from .losses import Loss, check_shape, idle_flags
+from .moments import MomentVariables
+from .observations import has_running_statistics, observation_statistics
+from .policies import POLICIES, policy_outputs, policy_variables
 from .ppo import ppo_terms
+from .rewards import METHODS, RewardOps
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "curiosity/description"
 """A uint8 variable with the format's version, the flags and the spaces, as JSON."""
 
 
 class Model:
-    """The whole graph.
+    """The whole graph. Without a policy, it is the method alone, which still scores and trains.
 
     Attributes:
-        actor: For acting.
+        actor: For acting; None without a policy.
         inputs: For rewards and training.
         reward: What the method built.
-        descent: The step on the sum of all losses.
+        losses: The method's, and any that the policy adds to PPO's.
+        descent: The step on the sum of all losses; None if there is nothing to train. It logs
+            `means` and `extremes` as a vector each, then the mean and variance of each feature.
         extra_descent: The step on the method's `extra_loss` alone, with the same Adam.
         means: Scalars to average over a minibatch's parts, by log column without `opt_`.
         extremes: Scalars of which to take the least or, unless named `…_min`, the greatest.
-        feature_moments: The mean and variance of each feature over a part, if there are any.
+        ob_moments: The observations' running moments, if `--obs_norm` keeps them.
         imagination: For videos, if the model decodes to pixels.
     """
 
-    def __init__(self, config: Config, spaces: Spaces, for_cpu: bool) -> None:
+    def __init__(
+        self, config: Config, spaces: Spaces, for_cpu: bool, with_policy: bool = True
+    ) -> None:
         self.config = config
         self.spaces = spaces
         self.graph = tf.Graph()
-        style = Style(config.seed, config.precision, config.init == "orthogonal", for_cpu)
+        context = BuildContext(
+            seed=config.seed,
+            width=config.width,
+            precision="bfloat16" if config.precision == "bfloat16" else "float32",
+            orthogonal=config.init == "orthogonal",
+            for_cpu=for_cpu,
+            motion=spaces.motion,
+        )
         with self.graph.as_default():
+            observation_statistics(spaces)
+            running = has_running_statistics(config, spaces)
+            self.ob_moments = MomentVariables("ob_moments", spaces.observation) if running else None
             with tf.name_scope("acting"):
-                self.actor = policy.build_actor(Acting(config, spaces, style))
-            self.inputs = Inputs(config, spaces, style)
-            self.policy = policy.build_for_training(self.inputs)
-            self.reward = rewards.method(config.method).build(self.inputs, config.options)
-            self._add_training()
-            self._add_imagination()
+                self.actor = Acting(config, spaces, context) if with_policy else None
+            self.inputs = Inputs(config, spaces, context)
+            self.reward: RewardOps = METHODS.of(config).build(self.inputs, config.options)
+            self._add_losses()
+            self._add_training(for_cpu)
+            self.imagination = None
+            if self.actor and self.inputs.has_built(dynamics.prediction):
+                self.imagination = dynamics.imagination(self.actor)
             self._add_saving()
 
-    def _add_training(self) -> None:
+    def _checked(self, what: str, tensor: Tensor) -> Tensor:
+        return check_shape(f"--method {self.config.method}: {what}", tensor, self.inputs.shape)
+
+    def _add_losses(self) -> None:
+        losses = {name: Loss.named(name, loss) for name, loss in self.reward.losses.items()}
+        if self.actor:
+            # A policy that reads a method's networks trains them only if the method does not.
+            trained = {id(loss.values) for loss in losses.values()}
+            for name, loss in POLICIES.of(self.config).losses(self.inputs).items():
+                if id(loss.values) not in trained:
+                    losses[f"policy_{name}" if name in losses else name] = loss
+        self.losses = {
+            name: Loss(self._checked(f"the loss {name}", loss.values), loss.weight)
+            for name, loss in losses.items()
+        }
+
+    def _add_training(self, for_cpu: bool) -> None:
         config, reward = self.config, self.reward
         self.learning_rate = tf.placeholder(tf.float32, [], "learning_rate")
         self.entropy_weight = tf.placeholder(tf.float32, [], "entropy_weight")
-        terms = ppo_terms(self.inputs, self.policy, self.entropy_weight)
-        losses = dict(reward.losses)
-        if config.policy == "errorlstm":
-            losses |= self._missing_forward_losses(losses.values())
-        weights = {"aux": config.aux_coeff, "dyn_loss": config.dyn_coeff}
-        total = terms["tot"] + sum(weights.get(name, 1.0) * loss for name, loss in losses.items())
-        optimiser = tf.train.AdamOptimizer(self.learning_rate)
-        self.descent = Descent(total, optimiser)
-        self.extra_descent = Descent(reward.extra_loss, optimiser) if reward.extra_epochs else None
+        terms, extremes = {}, dict(reward.extremes)
+        total = [loss.weighted(config) for loss in self.losses.values()]
+        if self.actor:
+            policy = policy_outputs(self.inputs)
+            terms = ppo_terms(self.inputs, policy, self.entropy_weight)
+            extremes = policy.distribution.extremes | extremes
+            total.insert(0, terms["tot"])
 
-        self.means = {k: tf.reduce_mean(v) for k, v in (terms | losses | reward.metrics).items()}
+        own = {name: loss.values for name, loss in self.losses.items()} | reward.metrics
+        # A method's column never replaces one of PPO's.
+        terms |= {f"method_{name}" if name in terms else name: x for name, x in own.items()}
+        self.means = {name: tf.reduce_mean(values) for name, values in terms.items()}
         self.diagnostics = {k: tf.reduce_mean(v) for k, v in reward.diagnostics.items()}
         self.extremes = {
             name: (tf.reduce_min if name.endswith("_min") else tf.reduce_max)(values)
-            for name, values in (self.policy.distribution.extremes | reward.extremes).items()
+            for name, values in extremes.items()
         }
-        self.feature_moments = (
-            () if reward.features is None else tuple(tf.nn.moments(reward.features, [0, 1]))
-        )
+        logged = [
+            tf.convert_to_tensor([tf.cast(x, tf.float32) for x in scalars.values()], tf.float32)
+            for scalars in (self.means, self.extremes)
+        ]
+        logged += [] if reward.features is None else tf.nn.moments(reward.features, [0, 1])
 
-    def _missing_forward_losses(self, present: Iterable[Tensor]) -> dict[str, Tensor]:
-        """`errorlstm` reads φ and F, so it trains them if the method does not."""
-        have = {id(loss) for loss in present}
-        needed = {
-            "aux": features(self.inputs).loss,
-            "policy_dyn_loss": self.inputs.once(dynamics.prediction_error),
-        }
-        return {name: loss for name, loss in needed.items() if id(loss) not in have}
+        optimiser = tf.train.AdamOptimizer(self.learning_rate, epsilon=config.adam_eps)
+        # The policy's step must not shrink because a model's loss happens to be large.
+        clipping = config.max_grad_norm, policy_variables(self.inputs.context)
+        self.descent = self.extra_descent = None
+        if total and (self.actor or any(map(Loss.trains, self.losses.values()))):
+            self.descent = Descent(tf.add_n(total), optimiser, logged, *clipping, not for_cpu)
+        if reward.extra_epochs:
+            extra = Loss.named("", reward.extra_loss).weighted(config)
+            extra = self._checked("the extra loss", extra)
+            self.extra_descent = Descent(extra, optimiser, (), *clipping, not for_cpu)
 
-    def _add_imagination(self) -> None:
-        config = self.config
-        has_model = self.inputs.has_built(dynamics.prediction) and not config.dyn_from_pixels
-        self.imagination = (
-            dynamics.imagination(self.actor.inputs) if config.decodes_pixels and has_model else None
-        )
+    def idle_weights(self) -> list[str]:
+        """The flags for losses' weights that were changed, though they scale nothing."""
+        idle = sorted(idle_flags(self.losses.values()))
+        return [name for name in idle if getattr(self.config, name) != getattr(Config, name)]
 
     def _add_saving(self) -> None:
         # Without what a resumed run may change, so that it saves just what an unbroken one does.
@@ -107,35 +145,27 @@ class Model:
         encoded = np.frombuffer(json.dumps(facts).encode(), np.uint8)
         tf.Variable(encoded, trainable=False, name=DESCRIPTION)
         self.initialise = tf.variables_initializer(tf.global_variables() + tf.local_variables())
-        self._add_collections()
+        if self.actor:
+            _add_collections(self.actor)
         self.saver = tf.train.Saver(max_to_keep=None, save_relative_paths=True)
 
-    def _add_collections(self) -> None:
-        """Lets a TensorFlow 1 script act with the saved graph alone."""
-        feeds, outputs = self.actor.inputs.feeds, self.actor.outputs
-        collections = {
-            "ph_ob": feeds["observations"],
-            "a_samp": outputs["actions"],
-            "vpred": tf.tensordot(outputs["values"], value_weights(self.config), 1),
-            "nlp_samp": outputs["neglogp"],
-            "entropy": self.actor.policy.distribution.entropy(),
-        }
-        if "state" in outputs:
-            collections |= {"ph_state": feeds["state"], "next_state": outputs["state"]}
-            collections["ph_starts"] = feeds["starts"]
-        for name, tensor in collections.items():
-            tf.add_to_collection(name, tensor)
+
+def _add_collections(actor: Acting) -> None:
+    """Lets a TensorFlow 1 script act with the saved graph alone."""
+    collections = {
+        "ph_ob": actor.raw_observations,
+        "a_samp": actor.outputs["actions"],
+        "vpred": tf.reduce_sum(actor.outputs["values"] * value_weights(actor.config), -1),
+        "nlp_samp": actor.outputs["neglogp"],
+        "entropy": actor.policy.distribution.entropy(),
+    }
+    if "state" in actor.outputs:
+        collections |= {"ph_state": actor.carried["state"], "next_state": actor.outputs["state"]}
+        collections["ph_starts"] = actor.starts
+    for name, tensor in collections.items():
+        tf.add_to_collection(name, tensor)
 
 
 def value_weights(config: Config) -> list[float]:
     """How the value heads add up to the one value that the policy is trained to raise."""
     return [1.0] if config.num_vf == 1 else [config.int_coeff, config.ext_coeff]
-
-
-def check_spaces(config: Config, spaces: Spaces) -> None:
-    """Refuses settings that this environment cannot serve. It loads no TensorFlow."""
-    if not spaces.is_image and config.decodes_pixels:
-        raise UsageError(
-            f"--feat_learning {config.feat_learning} needs images, but {config.env} gives vectors."
-        )
-    rewards.method(config.method).check_spaces(config, spaces)

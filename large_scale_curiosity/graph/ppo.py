@@ -2,24 +2,25 @@
 
 from .framework import Tensor, tf
 from .inputs import Inputs
-from .policy import Policy
-
-CLIP_RANGE = 0.1
+from .policies import PolicyOutputs
 
 
-def ppo_terms(inputs: Inputs, policy: Policy, entropy_weight: Tensor) -> dict[str, Tensor]:
-    """tot = max(−Aρ, −A clip(ρ, 1 ± 0.1)) + value loss − weight × entropy, ρ = π / π_old.
+def ppo_terms(inputs: Inputs, policy: PolicyOutputs, entropy_weight: Tensor) -> dict[str, Tensor]:
+    """tot = max(−Aρ, −A clip(ρ, 1 ± ε)) + c (V − R)² − weight × entropy, with ρ = π / π_old.
+
+    ε is `--clip_range` and c is `--vf_coeff`.
 
     Returns:
         `tot`, its parts and two diagnostics, `[B, T]` each, by their log columns.
     """
-    advantages = inputs.placeholder("advantages")
-    returns = tf.unstack(inputs.placeholder("returns", [len(policy.heads)]), axis=-1)
-    log_ratio = inputs.placeholder("neglogp") - policy.distribution.neglogp(inputs.raw_actions)
+    config, advantages = inputs.config, inputs.field("advantages")
+    returns = tf.unstack(inputs.field("returns", [len(policy.heads)]), axis=-1)
+    log_ratio = inputs.field("neglogp") - policy.distribution.neglogp(inputs.raw_actions)
     ratio = tf.exp(log_ratio)
-    clipped = -advantages * tf.clip_by_value(ratio, 1 - CLIP_RANGE, 1 + CLIP_RANGE)
+    clipped = -advantages * tf.clip_by_value(ratio, 1 - config.clip_range, 1 + config.clip_range)
     surrogate = tf.maximum(-advantages * ratio, clipped)
-    value_loss = tf.add_n([head.loss(r) for head, r in zip(policy.heads, returns, strict=True)])
+    halves = [head.loss(r) for head, r in zip(policy.heads, returns, strict=True)]
+    value_loss = 2 * config.vf_coeff * tf.add_n(halves)
     entropy = policy.distribution.entropy()
     return {
         "tot": surrogate + value_loss - entropy_weight * entropy,

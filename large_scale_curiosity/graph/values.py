@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..config import PolicyConfig
+from ..config import NetworkConfig
 from .framework import Tensor, tf
 from .initialisers import constant, unit_columns
 from .layers import Layers
@@ -52,9 +52,9 @@ def two_hot(y: Tensor, bins: Tensor) -> Tensor:
     return tf.nn.relu(1 - tf.abs(y[..., None] - bins) / (bins[1] - bins[0]))
 
 
-def value_head(net: Layers, name: str, hidden: Tensor, config: PolicyConfig) -> ValueHead:
+def value_head(net: Layers, name: str, hidden: Tensor, config: NetworkConfig) -> ValueHead:
     if config.value_head == "scalar":
-        value = net.dense(hidden, 1, start=unit_columns, name=name)[..., 0]
+        value = tf.squeeze(net.dense(hidden, 1, start=unit_columns, name=name), -1)
         return ValueHead(value, lambda returns: 0.5 * tf.square(value - returns))
     transform, inverse = TRANSFORMS[config.value_transform]
     bins = transform(config.value_limit) * np.linspace(-1, 1, config.value_bins, dtype=np.float32)

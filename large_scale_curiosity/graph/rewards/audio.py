@@ -1,6 +1,5 @@
 """Dean et al. (2020), "See, Hear, Explore: Curiosity via Audio-Visual Association"."""
 
-import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -8,14 +7,15 @@ from ...config import Config
 from ...errors import UsageError
 from ...interfaces import Spaces
 from ...options import option
+from ..dynamics import forward_model, mean_squared_error
 from ..features import features
 from ..framework import Tensor, tf
 from ..inputs import Inputs
 from ..layers import leaky
-from ..networks import WIDTH, forward_model, mean_squared_error
+from ..losses import Loss
 from .base import Method, RewardOps, refuse_pixel_models
 
-_SCOPE = "intrinsic_model_loss"
+_SOUND = "sound"
 _VISUAL_WEIGHT = 40
 
 
@@ -31,35 +31,32 @@ class Options:
 def build(inputs: Inputs, options: Options) -> RewardOps:
     """Rewards a sound u_t, made by a_t, that the agent did not expect from φ(o_t) and a_t."""
     phi = features(inputs)
-    # sounds[:, t] came with o_t, so u_t is sounds[:, t + 1].
-    sounds = inputs.placeholder("sound", [inputs.spaces.sound])
-    current, following, sound = phi.current, phi.next, sounds[:, 1:]
+    current, following, sound = phi.current, phi.next, inputs.next_info(_SOUND)
     if noise := options.noise_multiplier:
-        current += 15 * noise * inputs.normal("visual", WIDTH)
-        following += 15 * noise * inputs.normal("next_visual", WIDTH)
-        sound += 0.2 * noise * inputs.normal("audio", inputs.spaces.sound)
+        current += 15 * noise * inputs.normal("visual", current.shape[-1])
+        following += 15 * noise * inputs.normal("next_visual", following.shape[-1])
+        sound += 0.2 * noise * inputs.normal("audio", sound.shape[-1])
 
     def error(scope: str, start: Tensor, target: Tensor) -> Tensor:
-        net = inputs.layers(f"{_SCOPE}/{scope}")
-        guess = forward_model(net, start, inputs.actions, target.shape[-1])
+        guess = forward_model(inputs.layers(scope), start, inputs.actions, target.shape[-1])
         return mean_squared_error(guess, target)
 
     joint, metrics = options.feature_space == "joint", {}
     if options.feature_space == "visual":
-        reward = loss = error("intrinsic_model", current, following)
+        reward = loss = error("audio model", current, following)
     elif options.train_discriminator:
         reward, loss = _discriminate(inputs, current, sound, options.discriminator_weighted)
         metrics["discrim_train_loss"] = loss
     elif options.concat:
-        heard = tf.concat([0.1 * current, sounds[:, :-1] * inputs.continues], -1)
-        reward = loss = error("intrinsic_model", heard, tf.concat([0.1 * following, sound], -1))
+        heard = tf.concat([0.1 * current, inputs.info(_SOUND) * inputs.continues], -1)
+        reward = loss = error("audio model", heard, tf.concat([0.1 * following, sound], -1))
     else:
-        reward = loss = error("intrinsic_model" + "_audio" * joint, current, sound)
+        reward = loss = error("audio sound model" if joint else "audio model", current, sound)
     if joint:
-        visual = error("intrinsic_model_visual", current, following)
+        visual = error("audio visual model", current, following)
         metrics |= {"dyn_visual_loss": visual, "dyn_audio_loss": reward}
         reward, loss = _VISUAL_WEIGHT * visual + reward, _VISUAL_WEIGHT * visual + loss
-    losses = {"aux": phi.loss, "intrinsic_model_loss": loss}
+    losses = {"aux": Loss(phi.loss, "aux_coeff"), "intrinsic_model_loss": loss}
     return RewardOps(reward, losses, metrics, features=phi.current)
 
 
@@ -69,9 +66,9 @@ def _discriminate(
     """The reward −log D(φ, a, u), and D's cross-entropy on true and shuffled sounds."""
 
     def logit(u: Tensor) -> Tensor:
-        net = inputs.layers(f"{_SCOPE}/discriminator")
-        hidden = net.dense(tf.concat([phi, inputs.actions, u], -1), WIDTH, leaky)
-        return net.dense(net.dense(hidden, WIDTH, leaky), 1)[..., 0]
+        net = inputs.layers("audio discriminator")
+        hidden = net.dense(tf.concat([phi, inputs.actions, u], -1), net.width, leaky)
+        return net.dense(net.dense(hidden, net.width, leaky), 1)[..., 0]
 
     reward = -tf.log(tf.clip_by_value(tf.sigmoid(logit(sound)), 1e-4, 1 - 1e-4))
     true = inputs.whole_minibatch(sound)
@@ -93,22 +90,25 @@ def settle(config: Config, given: Collection[str]) -> Config:
             raise UsageError("--concat is a form of --feature_space fft.")
         if options.train_discriminator and "train_discriminator" in given:
             raise UsageError("--concat predicts the sound, so it has no --train_discriminator.")
-        options = dataclasses.replace(options, train_discriminator=False)
-    emulator = config.emulator
-    if config.env_kind == "atari":
-        if emulator == "atari-py" and "emulator" in given:
-            raise UsageError("atari-py has no sound. For --method audio, use --emulator ale-py.")
-        emulator = "ale-py"
-    config = dataclasses.replace(config, options=options, emulator=emulator)
+        config = config.with_options(train_discriminator=False)
     return refuse_pixel_models(config, given)
 
 
 def check_spaces(config: Config, spaces: Spaces) -> None:
-    if not spaces.sound:
+    if _SOUND not in spaces.info:
         raise UsageError(
             f"{config.env} has no sound. --method audio needs Atari, or a Gymnasium "
             "environment that puts sound features in info['sound']."
         )
 
 
-METHOD = Method(build, Options, settle=settle, check_spaces=check_spaces, needs_sound=True)
+BUILT_IN = {
+    "audio": Method(
+        build,
+        Options,
+        settle=settle,
+        check_spaces=check_spaces,
+        info=lambda config: [_SOUND],
+        stepwise=True,
+    )
+}

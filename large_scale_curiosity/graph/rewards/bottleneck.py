@@ -1,7 +1,6 @@
 """Bai et al. (2021), "Dynamic Bottleneck for Robust Self-Supervised Exploration"."""
 
 import csv
-import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -11,17 +10,15 @@ from ...config import Config
 from ...errors import UsageError
 from ...interfaces import Spaces
 from ...options import option
-from ..framework import Tensor, Variable, tf, tfp
+from ..encoders import encode
+from ..framework import Tensor, tf, tfp
 from ..initialisers import constant, glorot, unit_uniform
 from ..inputs import Inputs
-from ..layers import Layers, leaky, on_rows, relu, without_first, without_last
-from ..networks import WIDTH, encoder
+from ..layers import Layers, leaky, on_rows, relu
 from .base import Method, RewardOps, refuse_features
-from .latents import HIDDEN, LATENTS, gaussian, latent_encoder
+from .latents import gaussian, latent_encoder
 
-_ENCODER, _MOMENTUM_ENCODER = "DB/DB_features/DB_main", "DB/DB_features_1/DB_momentum"
-_PROJECTION, _MOMENTUM_PROJECTION = "DB/DB_projection_main", "DB/DB_projection_momentum"
-_CODE = 128  # The width at which predictions and outcomes are compared.
+_BY_GAME = ("loss_kl_weight", "loss_nce_weight")
 
 
 @dataclass(frozen=True)
@@ -38,25 +35,22 @@ def build(inputs: Inputs, options: Options) -> RewardOps:
 
     z must predict the next features, both in density (L2) and among the minibatch's (NCE).
     """
-    views = [_shift(inputs, name) if options.aug else inputs.view for name in ("main", "momentum")]
-    main = inputs.layers(_ENCODER, {"conv2d": 3, "dense": 3})
-    s = without_last(encoder(main, views[0], start=glorot))
-    transition = inputs.layers("DB/DB_transition", {"dense": 5})
-    code, _ = latent_encoder(transition, s, inputs.actions, range(2))
+    size = inputs.config.feature_size
+    s = inputs.pairs(_encode(inputs, "encoder", options.aug))[0]
+    transition = inputs.layers("bottleneck transition")
+    code, _ = latent_encoder(transition, s, inputs.actions, blocks=2, latents=size // 4)
     kl = tf.reduce_sum(code.kl_divergence(tfp.distributions.Normal(0.0, 1.0)), -1)
-    outcome = _generate(inputs, code.loc + code.scale * inputs.normal("latent", LATENTS))
+    outcome = _generate(inputs, code.loc + code.scale * inputs.normal("latent", size // 4))
 
     # The targets have no gradient, so they are computed first for the whole minibatch. Each
     # part can then rank its own predictions among all of them.
-    momentum = inputs.layers(_MOMENTUM_ENCODER, {"conv2d": 6, "dense": 4})
-    next_s = without_first(encoder(momentum, views[1], start=glorot))
-    first = {"dense": 21, "layer_normalization": 2}
-    keys = inputs.whole_minibatch(_project(inputs.layers(_MOMENTUM_PROJECTION, first), next_s))
+    next_s = inputs.pairs(_encode(inputs, "momentum encoder", options.aug))[1]
+    keys = inputs.whole_minibatch(_project(inputs.layers("bottleneck momentum projection"), next_s))
     target = tf.gather(inputs.whole_minibatch(next_s), inputs.positions)
 
-    y = outcome.loc + outcome.scale * inputs.normal("outcome", WIDTH)
-    query = _project(inputs.layers(_PROJECTION, {"dense": 19}), y)
-    query @= inputs.layers("DB").variable("W_Contras", [_CODE, _CODE], unit_uniform)
+    y = outcome.loc + outcome.scale * inputs.normal("outcome", size)
+    query = _project(inputs.layers("bottleneck projection"), y)
+    query @= inputs.layers("bottleneck scalars").variable("bilinear", [size // 4] * 2, unit_uniform)
     rivals = on_rows(
         lambda q: tf.reduce_logsumexp(tf.matmul(q, keys, transpose_b=True), -1, True), query
     )
@@ -69,7 +63,15 @@ def build(inputs: Inputs, options: Options) -> RewardOps:
     }
     weighted = {f"{name}_w": term * weight for name, (term, weight) in terms.items()}
     loss = tf.add_n(list(weighted.values()))
-    pairs = _pairs(_ENCODER, _MOMENTUM_ENCODER) + _pairs(_PROJECTION, _MOMENTUM_PROJECTION)
+    pairs = [
+        pair
+        for network in ("encoder", "projection")
+        for pair in zip(
+            inputs.layers(f"bottleneck {network}").variables(),
+            inputs.layers(f"bottleneck momentum {network}").variables(),
+            strict=True,
+        )
+    ]
     tau = options.momentum_tau
     return RewardOps(
         kl,
@@ -83,29 +85,32 @@ def build(inputs: Inputs, options: Options) -> RewardOps:
     )
 
 
+def _encode(inputs: Inputs, name: str, shifted: bool) -> Tensor:
+    observations = _shift(inputs, name) if shifted else inputs.distinct
+    size = inputs.config.feature_size
+    return encode(inputs, f"bottleneck {name}", observations, size, start=glorot)
+
+
 def _generate(inputs: Inputs, z: Tensor) -> Any:
     """A Gaussian over the next features, with one deviation for all."""
-    net = inputs.layers("DB/DB_generative", {"dense": 13})
-    x = net.dense(z, HIDDEN, leaky, name="dense_11")
-    x = net.within("sequential_1").residual(net.within("sequential").residual(x))
-    x = net.within("sequential_2").residual(net.dense(x, WIDTH, leaky, name="dense_12"))
-    return gaussian(x, inputs.layers("DB").variable("Variable", [], constant(1)), 0.1)
+    net = inputs.layers("bottleneck decoder")
+    x = net.residual(net.residual(net.dense(z, net.width // 2, leaky)))
+    x = net.residual(net.dense(x, inputs.config.feature_size, leaky))
+    deviation = inputs.layers("bottleneck scalars").variable("deviation", [], constant(1))
+    return gaussian(x, deviation, 0.1)
 
 
 def _project(net: Layers, x: Tensor) -> Tensor:
-    x = net.dense(x, HIDDEN)
-    x = net.dense(relu(net.layer_norm(1e-3, HIDDEN)(x)), _CODE)
-    return net.layer_norm(1e-3, _CODE)(x)
-
-
-def _pairs(source: str, copy: str) -> list[tuple[Variable, Variable]]:
-    sources, copies = tf.trainable_variables(f"{source}/"), tf.trainable_variables(f"{copy}/")
-    return list(zip(sources, copies, strict=True))
+    """To a quarter of the features' size, at which predictions and outcomes are compared."""
+    hidden, size = net.width // 2, x.shape[-1] // 4
+    x = net.dense(x, hidden)
+    x = net.dense(relu(net.layer_norm(1e-3, hidden)(x)), size)
+    return net.layer_norm(1e-3, size)(x)
 
 
 def _shift(inputs: Inputs, name: str) -> Tensor:
     """A random 80×80 crop, symmetric padding of 4, and a random 84×84 crop; one draw for all."""
-    key = inputs.key_for(name, inputs.shared_key)
+    key = inputs.minibatch_key(name)
     top, left, down, right = tf.unstack(tf.random.stateless_uniform([4], key, 0, 5, tf.int32))
 
     def shift(x: Tensor) -> Tensor:
@@ -113,7 +118,7 @@ def _shift(inputs: Inputs, name: str) -> Tensor:
         x = tf.pad(x, [[0, 0], [4, 4], [4, 4], [0, 0]], "SYMMETRIC")
         return tf.slice(x, [0, down, right, 0], [-1, 84, 84, x.shape[-1]])
 
-    return on_rows(shift, inputs.sequence, 3)
+    return on_rows(shift, inputs.distinct, 3)
 
 
 def settle(config: Config, given: Collection[str]) -> Config:
@@ -124,9 +129,8 @@ def settle(config: Config, given: Collection[str]) -> Config:
     lines = [line for line in file.read_text().splitlines() if not line.startswith("#")]
     table = {row["game"]: row for row in csv.DictReader(lines) if row["noise"] == noise}
     row = table.get(config.short_env, table["other"])
-    unset = [k for k in ("loss_kl_weight", "loss_nce_weight") if getattr(config.options, k) is None]
-    options = dataclasses.replace(config.options, **{name: float(row[name]) for name in unset})
-    return refuse_features(dataclasses.replace(config, options=options), given)
+    unset = [name for name in _BY_GAME if getattr(config.options, name) is None]
+    return refuse_features(config.with_options(**{k: float(row[k]) for k in unset}), given)
 
 
 def check_spaces(config: Config, spaces: Spaces) -> None:
@@ -134,10 +138,14 @@ def check_spaces(config: Config, spaces: Spaces) -> None:
         raise UsageError(f"--aug shifts images, but {config.env} gives vectors.")
 
 
-METHOD = Method(
-    build,
-    Options,
-    settle=settle,
-    check_spaces=check_spaces,
-    aliases={"DB_rew": "rew_mean", "DB_rew_norm": "rew_mean_norm"},
-)
+BUILT_IN = {
+    "db": Method(
+        build,
+        Options,
+        settle=settle,
+        check_spaces=check_spaces,
+        stepwise=True,
+        by_environment=_BY_GAME,
+        aliases={"DB_rew": "rew_mean", "DB_rew_norm": "rew_mean_norm"},
+    )
+}

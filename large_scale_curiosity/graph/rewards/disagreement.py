@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from ...options import option
+from ..dynamics import forward_model, mean_squared_error
 from ..features import features
 from ..framework import tf
 from ..inputs import Inputs
-from ..networks import forward_model, mean_squared_error
+from ..losses import Loss
 from .base import Method, RewardOps, refuse_pixel_models
 
 DROP = 0.2
@@ -23,9 +24,9 @@ def build(inputs: Inputs, options: Options) -> RewardOps:
 
     In place of a bootstrap, each member drops a fifth of its loss's terms at every step.
     """
-    phi = features(inputs)
+    phi, size = features(inputs), inputs.config.feature_size
     predictions = [
-        forward_model(inputs.layers(f"dynamics_{i}_loss/dynamics_{i}"), phi.current, inputs.actions)
+        forward_model(inputs.layers(f"forward model {i}"), phi.current, inputs.actions, size)
         for i in range(options.num_dynamics)
     ]
     errors = tf.stack([mean_squared_error(guess, phi.next) for guess in predictions], -1)
@@ -35,7 +36,8 @@ def build(inputs: Inputs, options: Options) -> RewardOps:
         reward = tf.math.reduce_variance(errors, -1)
     kept = tf.cast(inputs.uniform("dropout", options.num_dynamics) >= DROP, tf.float32)
     loss = tf.reduce_sum(errors * kept / (1 - DROP), -1)
-    return RewardOps(reward, losses={"aux": phi.loss, "dyn_loss": loss}, features=phi.current)
+    losses = {"aux": Loss(phi.loss, "aux_coeff"), "dyn_loss": Loss(loss, "dyn_coeff")}
+    return RewardOps(reward, losses, features=phi.current)
 
 
-METHOD = Method(build, Options, settle=refuse_pixel_models)
+BUILT_IN = {"disagreement": Method(build, Options, settle=refuse_pixel_models, stepwise=True)}

@@ -4,13 +4,12 @@ from collections.abc import Collection
 
 from ...config import Config, NoOptions
 from ...errors import UsageError
-from ..framework import tf
 from ..inputs import Inputs
 from .base import Method, RewardOps, refuse_features
 
 
 def build(inputs: Inputs, options: NoOptions) -> RewardOps:
-    return RewardOps(reward=tf.zeros(inputs.shape))
+    return RewardOps()
 
 
 def settle(config: Config, given: Collection[str]) -> Config:
@@ -19,4 +18,6 @@ def settle(config: Config, given: Collection[str]) -> Config:
     return refuse_features(config, given)
 
 
-METHOD = Method(build, defaults={"ext_coeff": 1, "int_coeff": 0, "use_news": 1}, settle=settle)
+_DEFAULTS = {"ext_coeff": 1, "int_coeff": 0, "use_news": 1}
+
+BUILT_IN = {"none": Method(build, defaults=_DEFAULTS, settle=settle, stepwise=True)}

@@ -5,9 +5,6 @@ from typing import Any
 from ..framework import Tensor, tf, tfp
 from ..layers import Layers, leaky
 
-LATENTS = 128
-HIDDEN = 256
-
 
 def gaussian(mean: Tensor, raw_deviation: Tensor, least: float) -> Any:
     """N(mean, softplus(raw deviation)), with the deviation clipped to [least, 1e5]."""
@@ -16,18 +13,15 @@ def gaussian(mean: Tensor, raw_deviation: Tensor, least: float) -> Any:
 
 
 def latent_encoder(
-    net: Layers, x: Tensor, actions: Tensor, blocks: range
+    net: Layers, x: Tensor, actions: Tensor, blocks: int, latents: int
 ) -> tuple[Any, list[Tensor]]:
-    """A leaky layer, residual blocks and a linear layer, all given the action.
-
-    `blocks` has the blocks' numbers in the authors' checkpoints.
+    """A leaky layer of half the width, residual blocks and a linear layer, all given the action.
 
     Returns:
-        A Gaussian over `[B, T, 128]` latents, and the outputs of all but the last layer.
+        A Gaussian over `[B, T, latents]`, and the outputs of all but the last layer.
     """
-    hidden = [net.dense(x, HIDDEN, leaky, beside=actions)]
-    for number in blocks:
-        scope = f"res_block_{number}" if number else "res_block"
-        hidden.append(net.within(scope).residual(hidden[-1], actions))
-    mean, raw_deviation = tf.split(net.dense(hidden[-1], 2 * LATENTS, beside=actions), 2, -1)
+    hidden = [net.dense(x, net.width // 2, leaky, beside=actions)]
+    for _ in range(blocks):
+        hidden.append(net.residual(hidden[-1], actions))
+    mean, raw_deviation = tf.split(net.dense(hidden[-1], 2 * latents, beside=actions), 2, -1)
     return gaussian(mean, raw_deviation, 1e-3), hidden

@@ -1,12 +1,12 @@
 """Multi-step curiosity: the forward model's errors over several predicted steps."""
 
 import dataclasses
-import functools
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...batch import Batch
 from ...config import Config, NoOptions
 from ...errors import UsageError
 from ...interfaces import Array
@@ -15,9 +15,8 @@ from .. import dynamics
 from ..features import features
 from ..framework import tf
 from ..inputs import Inputs
-from ..networks import mean_squared_error
 from . import prediction
-from .base import Method, RewardOps
+from .base import Hooks, Method, RewardOps
 
 
 @dataclass(frozen=True)
@@ -37,27 +36,34 @@ def build(inputs: Inputs, options: Options) -> RewardOps:
         # What wraps round from the start stands past the rollout's end, and is replaced.
         actions, target = (tf.concat([x[:, 1:], x[:, :1]], 1) for x in (actions, target))
         guess = dynamics.predict(inputs, guess, actions)
-        errors.append(mean_squared_error(guess, target))
+        errors.append(dynamics.mean_squared_error(guess, target))
     return dataclasses.replace(
         prediction.build(inputs, NoOptions()),
         reward=tf.stack(errors, -1),
-        combine=functools.partial(discounted_sum, discount=options.pred_discount),
         looks_ahead=options.num_preds > 1,
+        hooks=DiscountedSum(options.pred_discount, inputs.config.final_obs),
     )
 
 
-def discounted_sum(errors: Array, discount: float) -> Array:
-    """`[B, T, K]` to `[B, T]`. Terms past the rollout take the mean at their depth.
+@dataclass
+class DiscountedSum(Hooks):
+    """Terms past the rollout or, with `--final_obs`, the episode take the mean at their depth.
 
-    In a batch shorter than K, depths that no step reaches take the deepest mean there is.
+    Depths that no step reaches take the deepest mean there is.
     """
-    steps, total = errors.shape[1], np.zeros(errors.shape[:2], np.float32)
-    for depth in range(errors.shape[2]):
-        known = max(steps - depth, 0)
-        if known:
-            mean = errors[:, :known, depth].mean()
-        total += discount**depth * np.where(np.arange(steps) < known, errors[..., depth], mean)
-    return total
+
+    discount: float
+    within_episodes: bool
+
+    def score(self, batch: Batch, reward: Array, memory: None) -> tuple[Array, None]:
+        goes_on = ~(batch.ends & self.within_episodes)
+        total, known = np.zeros(goes_on.shape, np.float32), np.ones(goes_on.shape, bool)
+        for depth, errors in enumerate(np.moveaxis(reward, -1, 0)):
+            if known.any():
+                mean = errors[known].mean()
+            total += self.discount**depth * np.where(known, errors, mean)
+            known = goes_on & np.pad(known[:, 1:], [(0, 0), (0, 1)])
+        return total, memory
 
 
 def settle(config: Config, given: Collection[str]) -> Config:
@@ -69,4 +75,4 @@ def settle(config: Config, given: Collection[str]) -> Config:
     return config
 
 
-METHOD = Method(build, Options, settle=settle)
+BUILT_IN = {"multistep": Method(build, Options, settle=settle, stepwise=True)}

@@ -8,16 +8,13 @@ outputs and gradients are those of the plain convolution, summed in another orde
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from .framework import Tensor, tf
-from .layers import without_first, without_last
-
-Pick = Callable[[Tensor], Tensor]
-Normalise = Callable[[Tensor, Pick], Tensor]
-"""Maps some float32 pixels to what a network reads. `Pick` takes the same pixels of an image."""
+from ..framework import Tensor, tf
+from ..layers import Activation, without_first, without_last
+from ..observations import Standardised
 
 _SIZES_PER_OCTAVE = 8
 
@@ -60,20 +57,16 @@ class Changes:
     """Images over time, prepared for one shape of convnet, which several networks may share.
 
     Args:
-        raw: uint8 `[B, T, side, side, C]`.
-        normalise: What is done to each pixel first.
+        source: uint8 `[B, T, side, side, C]`, and how each pixel is standardised.
         layers: The filters, kernel size and stride of each unpadded convolution. The first
             stride is a multiple of 4 that divides its kernel and the side; it cuts the image
             into blocks.
     """
 
-    def __init__(
-        self, raw: Tensor, normalise: Normalise, layers: Sequence[tuple[int, int, int]]
-    ) -> None:
-        self.shape = raw.shape
+    def __init__(self, source: Standardised, layers: Sequence[tuple[int, int, int]]) -> None:
         (_, first_size, self._block), *later = layers
-        grid = _Grid(_changed_blocks(raw, self._block))
-        blocks = _new_blocks(raw, grid, self._block, normalise)
+        grid = _Grid(_changed_blocks(source.raw, self._block))
+        blocks = _new_blocks(source, grid, self._block)
         grid, first_patches = grid.convolved(first_size // self._block, 1)
         self._first_input = _join_rows(blocks, first_patches, tf.float32)
         self._patches = []
@@ -83,7 +76,7 @@ class Changes:
         by_position = tf.reshape(grid.row, [-1, grid.side**2, grid.steps])
         self._outputs = tf.transpose(by_position, [0, 2, 1])
 
-    def convolve(self, weights: Sequence[tuple[Tensor, Tensor]], activation: Pick) -> Tensor:
+    def convolve(self, weights: Sequence[tuple[Tensor, Tensor]], activation: Activation) -> Tensor:
         """Each layer's (kernel, bias) in turn; the last output, flattened: `[B, T, D]`."""
         (kernel, bias), *later = weights
         precision = kernel.dtype
@@ -127,19 +120,22 @@ def _changed_blocks(raw: Tensor, block: int) -> Tensor:
     return tf.reshape(changed, [envs, across, across, steps])
 
 
-def _new_blocks(raw: Tensor, grid: _Grid, block: int, normalise: Normalise) -> Tensor:
-    """The normalised pixels of each row of the first grid: `[rows, block × block × C]`."""
-    across, channels = grid.side, raw.shape[4]
+def _new_blocks(source: Standardised, grid: _Grid, block: int) -> Tensor:
+    """The standardised pixels of each row of the first grid: `[rows, block × block × C]`."""
+    raw, across, channels = source.raw, grid.side, source.raw.shape[4]
     top = ((grid.env * grid.steps + grid.step) * across + grid.y) * block
     lines = (top[:, None] + np.arange(block, dtype=np.int32)) * across + grid.x[:, None]
     pixels = tf.gather(tf.reshape(raw, [-1, block * channels]), lines)
 
     def same_pixels(image: Tensor) -> Tensor:
+        if not image.shape.rank:
+            return image
         by_block = tf.reshape(tf.space_to_depth(image[None], block), [across**2, -1])
         return tf.gather(by_block, grid.y * across + grid.x)
 
     flat = tf.reshape(pixels, [-1, block * block * channels])
-    return normalise(tf.cast(flat, tf.float32), same_pixels)
+    mean, deviation = same_pixels(source.mean), same_pixels(source.deviation)
+    return Standardised(flat, mean, deviation, source.limit).tensor()
 
 
 def _join_rows(rows: Tensor, index: Tensor, precision: Tensor) -> Tensor:

@@ -1,8 +1,8 @@
 """An LSTM that runs the same way for one step of acting and for a segment of training."""
 
-from .framework import Tensor, tf
-from .initialisers import constant, orthogonal
-from .layers import Layers, linear, on_rows
+from ..framework import Tensor, tf
+from ..initialisers import constant, orthogonal
+from ..layers import Layers, linear, on_rows
 
 _EPSILON = 1e-5
 
