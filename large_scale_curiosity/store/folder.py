@@ -1,5 +1,6 @@
 """A run's folder: its name, its lock and its configuration."""
 
+import errno
 import fcntl
 import importlib.metadata
 import os
@@ -7,7 +8,7 @@ import platform
 import re
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,11 @@ from ..config import Config
 from ..errors import UsageError
 from ..reports.logs import PROGRESS
 from ..settings.yaml_files import ABOUT, read_blocks, read_yaml, to_yaml
+from .lease import leased
 
 CONFIG = "config.yaml"
-_LOCK = ".lock"
+_LOCK, _LEASE = ".lock", ".lease"
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _FILES_OF_A_RUN = (CONFIG, PROGRESS, "log.txt", "checkpoint", "checkpoints", "*.monitor.csv")
 _LIBRARIES = "tensorflow tensorflow-probability numpy pillow gymnasium ale-py atari-py mpi4py"
 
@@ -72,20 +75,36 @@ def locked(folder: Path) -> Iterator[None]:
         lock = (folder / _LOCK).open("w")
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror}.") from None
-    with lock:
+    with lock, ExitStack() as held:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not _flock(lock.fileno()):
+                held.enter_context(leased(folder / _LEASE))
         except BlockingIOError:
             raise UsageError(f"A live run is writing to {folder}.") from None
         yield
 
 
-def write_config(folder: Path, config: Config, about: Mapping[str, Any]) -> None:
-    versions = {"large-scale-curiosity": __version__, "python": platform.python_version()}
+def _flock(descriptor: int) -> bool:
+    """False where the filesystem has no locks, as on Lustre mounted with `noflock`."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in _NO_LOCKS:
+            return False
+        raise
+    return True
+
+
+def versions() -> dict[str, str]:
+    found = {"large-scale-curiosity": __version__, "python": platform.python_version()}
     for library in _LIBRARIES.split():
         with suppress(importlib.metadata.PackageNotFoundError):
-            versions[library] = importlib.metadata.version(library)
-    files.replace(folder / CONFIG, to_yaml(config.flags(), {**about, "versions": versions}))
+            found[library] = importlib.metadata.version(library)
+    return found
+
+
+def write_config(folder: Path, config: Config, about: Mapping[str, Any]) -> None:
+    files.replace(folder / CONFIG, to_yaml(config.flags(), {**about, "versions": versions()}))
 
 
 def read_flags(folder: Path) -> dict[str, Any]:
