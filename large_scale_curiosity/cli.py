@@ -15,7 +15,7 @@ from . import __version__
 from .config import EnvConfig
 from .errors import RunError, UsageError, suggestion
 from .flags import Parser
-from .runtime import mpi
+from .runtime import devices, mpi
 
 _TABLE_FORMATS = ("markdown", "csv", "latex")
 
@@ -118,9 +118,16 @@ def _bench(parser: Parser) -> None:
     parser.add_training_options(shown=[])
 
 
+def _check(parser: Parser) -> None:
+    """Test this machine's GPU, emulator and MPI, with one real update."""
+    parser.add_argument(
+        "--device", choices=("auto", "cpu", "gpu"), default="auto", help="as for train [auto]"
+    )
+
+
 _COMMANDS: dict[str, Callable[[Parser], None]] = {
     declare.__name__[1:]: declare
-    for declare in (_train, _evaluate, _video, _plot, _reproduce, _bench)
+    for declare in (_train, _evaluate, _video, _plot, _reproduce, _bench, _check)
 }
 
 
@@ -147,6 +154,7 @@ def main(words: Sequence[str] | None = None) -> int:
     """Runs a command. The status is 2 for a refused request, and 1 for a failure."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A cluster's locale may be ASCII.
+    devices.process.is_ours = True
     try:
         _dispatch(list(sys.argv[1:] if words is None else words))
         sys.stdout.flush()

@@ -1,10 +1,60 @@
+import os
+
 import pytest
 
 from large_scale_curiosity import train
+from large_scale_curiosity.config import Config
+from large_scale_curiosity.runtime import devices
 
 pytest.register_assert_rewrite("tests.helpers", "tests.reference")
 
 from .helpers import ATARI, STEPS, TOY  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        choices=("cpu", "gpu"),
+        default="cpu",
+        help="gpu runs only the tests that take the `device` fixture, and runs them on a GPU",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("device") == "gpu":
+        config.hook.pytest_deselected(items=[i for i in items if "device" not in i.fixturenames])
+        items[:] = [item for item in items if "device" in item.fixturenames]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def hidden_gpus(request, tmp_path_factory):
+    """With `--device cpu`, the tests and all that they start see a machine without GPUs."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.getoption("device") == "cpu":
+            tool = tmp_path_factory.mktemp("bin") / "nvidia-smi"
+            tool.write_text("#!/bin/sh\n")
+            tool.chmod(0o755)
+            patch.setenv("PATH", str(tool.parent), prepend=os.pathsep)
+            patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        yield
+
+
+@pytest.fixture(scope="session")
+def device(request):
+    """`cpu` or `gpu`, which `--device auto` then takes too. A missing GPU fails the test."""
+    wanted = request.config.getoption("device")
+    devices.choose(Config(device=wanted))
+    return wanted
+
+
+@pytest.fixture
+def pretend_gpu(monkeypatch):
+    """The product finds a GPU, and builds and runs its graph as for one, on the processor."""
+
+    def first_gpu(wanted, precision):
+        return None if wanted == "cpu" else (devices.Device("GPU pretend", True, precision), (8, 0))
+
+    monkeypatch.setattr(devices, "_first_gpu", first_gpu)
 
 
 @pytest.fixture(autouse=True)

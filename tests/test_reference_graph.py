@@ -9,6 +9,7 @@ from large_scale_curiosity.runtime.learner import Learner
 
 from . import reference as ref
 
+pytestmark = pytest.mark.usefixtures("device")
 WITH_UPDATES = ["none", "none_extrinsic", "idf", "idf_layernorm_pixels", "pix2pix"]
 
 
@@ -85,9 +86,8 @@ def test_two_updates(name):
 
 
 @pytest.mark.parametrize("name", ["idf", "pix2pix"])
-def test_the_forms_for_a_gpu_give_the_same_updates(name, monkeypatch):
+def test_the_forms_for_a_gpu_give_the_same_updates(name, pretend_gpu):
     """Resident frames, plain convolutions and one-run steps, here on the processor."""
-    monkeypatch.setattr("large_scale_curiosity.runtime.session.has_gpu", lambda: True)
     record = ref.record(f"graph/{name}")
     agent = agent_for_updates(record)
     assert agent.session.on_gpu

@@ -8,7 +8,7 @@ import pytest
 from large_scale_curiosity import UsageError
 from large_scale_curiosity.cli import main
 from large_scale_curiosity.graph import rewards
-from large_scale_curiosity.runtime import hardware
+from large_scale_curiosity.runtime import cuda, devices
 from large_scale_curiosity.settings.grids import expand
 from large_scale_curiosity.settings.resolve import resolve, resolve_resumed
 from large_scale_curiosity.settings.yaml_files import built_in_presets, layered, to_yaml
@@ -124,10 +124,9 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 
 
 def test_bfloat16_is_refused_where_it_would_be_slower(monkeypatch):
-    monkeypatch.setattr(hardware, "processor_flags", lambda: {"avx2", "avx512f"})
-    monkeypatch.setattr(hardware, "has_gpu", lambda: False)
+    monkeypatch.setattr(devices, "processor_flags", lambda: {"avx2", "avx512f"})
     with pytest.raises(UsageError, match="slower"):
-        hardware.check_bfloat16()
+        devices.choose(resolve({"precision": "bfloat16"}))
 
 
 @pytest.mark.parametrize(
@@ -142,7 +141,7 @@ def test_bfloat16_is_refused_where_it_would_be_slower(monkeypatch):
 )
 def test_gpus_are_ranked_within_those_allowed(visible, expected):
     listing = "0, GPU-aa11, 100\n1, GPU-bb22, 9000\n2, GPU-cc33, 4000\n"
-    assert hardware.gpus_by_free_memory(visible, listing) == expected
+    assert cuda.gpus_by_free_memory(visible, listing) == expected
 
 
 def test_help_and_plotting_load_no_tensorflow():

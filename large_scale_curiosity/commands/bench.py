@@ -1,8 +1,6 @@
 """Times training, alone or in turn with another program."""
 
 import json
-import os
-import shutil
 import signal
 import statistics
 import sys
@@ -13,9 +11,10 @@ from typing import Any
 from ..config import Config
 from ..errors import UsageError, install_hint
 from ..interfaces import Comm
+from ..reports.terminal import note
 from ..reports.timing import PHASES
 from ..reports.watch import Timing, watch
-from ..runtime import hardware, limit
+from ..runtime import devices, hardware, limit, mpi
 from ..settings.yaml_files import layered
 from .launch import configurer, training_command
 
@@ -32,6 +31,8 @@ def bench(
 ) -> None:
     given = layered(Path(config) if config else None, preset, flags) | {"num_timesteps": 10**15}
     settings = configurer()(given)
+    cores = hardware.claim_share(Comm()).cores
+    devices.check(settings, note)
     command = _launcher(ranks) + training_command(given)
     for number in (signal.SIGTERM, signal.SIGHUP):  # So that `watch` ends what it started.
         signal.signal(number, lambda number, frame: sys.exit(128 + number))
@@ -40,7 +41,7 @@ def bench(
         ours.append(watch(command, updates))
         if against:
             theirs.append(watch(against, updates))
-    report = _summary(ours) | _breakdown(settings, ours, ranks)
+    report = _summary(ours) | _breakdown(settings, ours, ranks, cores)
     if theirs:
         report["against"] = _summary(theirs)
         report["ratio"] = report["steps_per_second"] / report["against"]["steps_per_second"]
@@ -50,9 +51,7 @@ def bench(
 def _launcher(ranks: int) -> list[str]:
     if ranks == 1:
         return []
-    # The `mpich` wheel puts its launcher beside Python, and mpi4py prefers its library.
-    folders = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    mpiexec = shutil.which("mpiexec", path=folders)
+    mpiexec = mpi.find_mpiexec()
     if mpiexec is None:
         raise UsageError(f"--ranks needs mpiexec. {install_hint('mpi')}")
     return [mpiexec, "-n", str(ranks)]
@@ -66,12 +65,11 @@ def _summary(timings: list[Timing]) -> dict[str, Any]:
     }
 
 
-def _breakdown(config: Config, timings: list[Timing], ranks: int) -> dict[str, Any]:
+def _breakdown(config: Config, timings: list[Timing], ranks: int, cores: int) -> dict[str, Any]:
     """The limit is a step's arithmetic at the peak rate, plus its measured emulation."""
     phases = {p: statistics.median(timing.mean(f"{p}_secs") for timing in timings) for p in PHASES}
-    cores = hardware.claim_share(Comm()).cores
-    hardware.keep_freed_memory()
-    peak, flops = limit.peak_flops(config.precision, cores), limit.flops_per_step(config, cores)
+    with hardware.keeping_freed_memory():
+        peak, flops = limit.peak_flops(config, cores), limit.flops_per_step(config, cores)
     steps = ranks * config.envs_per_process * config.rollout_steps
     best = 1 / (flops / peak + phases["emulation"] / steps)
     return {

@@ -18,7 +18,7 @@ from ..errors import RunError, UsageError
 from ..interfaces import Comm
 from ..maths.schedules import horizon_in_use
 from ..reports.logs import PROGRESS
-from ..reports.progress_reader import Progress
+from ..reports.progress_reader import ProgressTable
 from ..runtime import hardware
 from ..runtime.restoring import with_recorded_source
 from ..settings.grids import Task, expand
@@ -40,13 +40,15 @@ _SLURM = """\
 #SBATCH --array=0-{last}
 #SBATCH --cpus-per-task=8
 #SBATCH --mem=8G
+{gpu}\
 #SBATCH --time=24:00:00
 #SBATCH --requeue
 #SBATCH --signal=B:TERM@600
 # Submit this again until all have finished: each task resumes its run.
 cd {folder}
-exec {command} --task "$SLURM_ARRAY_TASK_ID"
+exec {command} --task "$SLURM_ARRAY_TASK_ID"{device}
 """
+_IF_GIVEN_A_GPU = " ${SLURM_JOB_GPUS:+--device gpu}"  # As by `sbatch --gres=gpu:1`.
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class _Job:
             return wanted
         self._refuse_other_settings()
         if Checkpoints(self.folder).were_removed():  # As people do with finished runs.
-            progress = Progress(self.folder / PROGRESS)
+            progress = ProgressTable(self.folder / PROGRESS)
             return max(wanted - int(progress.steps.max() if len(progress) else 0), 0)
         checkpoint = Checkpoints(self.folder).newest_intact(print)
         return max(
@@ -117,7 +119,7 @@ def reproduce(
     _show(jobs, left)
     if slurm is not None:
         words = [word for k, values in narrowed.items() if values for word in (f"--{k}", *values)]
-        _write_slurm(slurm, len(jobs), [grid, *words, *as_flags(flags | {"out": out})])
+        _write_slurm(slurm, jobs, [grid, *words, *as_flags(flags | {"out": out})])
     elif not dry_run:
         for job in (job for job, steps in zip(jobs, left, strict=True) if steps):
             _run(job)
@@ -167,12 +169,18 @@ def _rough(hours: float) -> str:
     return f"{hours:.1f} h" if hours >= 1 else f"{math.ceil(60 * hours)} min"
 
 
-def _write_slurm(script: Path, count: int, words: list[str]) -> None:
+def _write_slurm(script: Path, jobs: list[_Job], words: list[str]) -> None:
     command = shlex.join([sys.executable, "-m", "large_scale_curiosity", "reproduce", *words])
     script.parent.mkdir(parents=True, exist_ok=True)
-    files.replace(
-        script, _SLURM.format(last=count - 1, folder=shlex.quote(str(Path.cwd())), command=command)
+    wanted = {job.task.config.device for job in jobs}
+    text = _SLURM.format(
+        last=len(jobs) - 1,
+        gpu="#SBATCH --gres=gpu:1\n" if "gpu" in wanted else "",
+        folder=shlex.quote(str(Path.cwd())),
+        command=command,
+        device=_IF_GIVEN_A_GPU if wanted == {"auto"} else "",
     )
+    files.replace(script, text)
     print(f"Wrote {script}. Submit it with sbatch, then run this again without --slurm to plot.")
 
 

@@ -8,10 +8,11 @@ import functools
 import gc
 import importlib
 import os
+import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -21,18 +22,43 @@ Operation: TypeAlias = Any
 
 
 @contextlib.contextmanager
-def silence() -> Iterator[None]:
-    """Discards what goes to file descriptor 2: the banners ignore TF_CPP_MIN_LOG_LEVEL."""
+def hold_banners() -> Iterator[None]:
+    """Holds back what goes to file descriptor 2, and shows it only after a failure.
+
+    Some banners ignore TF_CPP_MIN_LOG_LEVEL. A shell does the showing, once its input ends,
+    because TensorFlow's worst failures abort this process.
+    """
     sys.stderr.flush()
-    saved = os.dup(2)
+    with tempfile.TemporaryFile() as held, warnings.catch_warnings(action="ignore"):
+        show = ["/bin/sh", "-c", f"read line; cat /dev/fd/{held.fileno()} >&2"]
+        with subprocess.Popen(show, stdin=subprocess.PIPE, pass_fds=[held.fileno()]) as shell:
+            saved = os.dup(2)
+            try:
+                os.dup2(held.fileno(), 2)
+                yield
+                shell.kill()
+            except KeyboardInterrupt:
+                shell.kill()
+                raise
+            finally:
+                sys.stderr.flush()
+                os.dup2(saved, 2)
+                os.close(saved)
+
+
+@contextlib.contextmanager
+def environment_variable(name: str, value: str | None) -> Iterator[None]:
+    """Sets it for a library that reads it once, and puts it back. None leaves it as it is."""
+    before = os.environ.get(name)
+    if value is not None:
+        os.environ[name] = value
     try:
-        with Path(os.devnull).open("w") as nowhere, warnings.catch_warnings(action="ignore"):
-            os.dup2(nowhere.fileno(), 2)
-            yield
+        yield
     finally:
-        sys.stderr.flush()
-        os.dup2(saved, 2)
-        os.close(saved)
+        if before is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = before
 
 
 @contextlib.contextmanager
@@ -50,11 +76,11 @@ def _without_keras() -> Iterator[None]:
 
 @functools.cache
 def _load(name: str) -> ModuleType:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    level = os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1")  # Warnings and errors show.
     collecting = gc.isenabled()
     gc.disable()  # It would go through the import's many lasting objects again and again.
     try:
-        with silence(), _without_keras():
+        with environment_variable("TF_CPP_MIN_LOG_LEVEL", level), hold_banners(), _without_keras():
             return importlib.import_module(name)
     finally:
         if collecting:
@@ -73,8 +99,15 @@ class _LazyModule:
 
 tf: Any = _LazyModule("tensorflow.compat.v1")
 tfp: Any = _LazyModule("tensorflow_probability")
+# `tf.config` can turn determinism on, but neither read it nor turn it off.
+tf_switches: Any = _LazyModule("tensorflow.python.framework.config")
 
 
-def has_gpu() -> bool:
-    with silence():
-        return bool(tf.config.get_visible_devices("GPU"))
+def spend_onednn_banner(settings: Any) -> None:
+    """oneDNN logs a false error, once, at its first boolean. Call this within `hold_banners`.
+
+    `settings` are those of the real session, since the first one sizes the process's threads.
+    """
+    with tf.Graph().as_default(), tf.Session(config=settings) as session, tf.device("/CPU:0"):
+        flags = tf.placeholder(tf.bool)
+        session.run(tf.transpose(flags), {flags: [[True]]})

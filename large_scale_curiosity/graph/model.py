@@ -42,7 +42,8 @@ class Model:
         self.config = config
         self.spaces = spaces
         self.graph = tf.Graph()
-        style = Style(config.seed, config.precision, config.init == "orthogonal", for_cpu)
+        dtype = "float32" if config.precision == "tf32" else config.precision
+        style = Style(config.seed, dtype, config.init == "orthogonal", for_cpu)
         with self.graph.as_default():
             with tf.name_scope("acting"):
                 self.actor = policy.build_actor(Acting(config, spaces, style))

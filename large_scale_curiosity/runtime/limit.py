@@ -10,6 +10,7 @@ import numpy as np
 
 from ..config import Config
 from ..graph.framework import Operation, Tensor, tf
+from . import devices
 from .agent import Agent
 from .arena import Arena
 from .trainer import Trainer
@@ -67,12 +68,14 @@ def flops_per_step(config: Config, cores: int) -> float:
     return sum(counter.counts) / steps
 
 
-def peak_flops(precision: str, cores: int) -> float:
+def peak_flops(config: Config, cores: int) -> float:
     """The best rate at which the device multiplies large matrices, one on each core."""
-    with tf.Graph().as_default():
-        matrices = [tf.Variable(tf.ones([_SIDE, _SIDE], precision)) for _ in range(cores)]
+    device = devices.choose(config)
+    dtype = tf.bfloat16 if config.precision == "bfloat16" else tf.float32
+    with device.arithmetic(), tf.Graph().as_default():
+        matrices = [tf.Variable(tf.ones([_SIDE, _SIDE], dtype)) for _ in range(cores)]
         corners = [tf.matmul(matrix, matrix)[0, 0] for matrix in matrices]
-        settings = tf.ConfigProto(
+        settings = device.session_config(
             intra_op_parallelism_threads=1, inter_op_parallelism_threads=cores
         )
         with tf.Session(config=settings) as session:

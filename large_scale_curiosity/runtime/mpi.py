@@ -1,9 +1,13 @@
 """Ranks under `mpiexec` or `srun`. Nothing else imports mpi4py, and a lone process never does."""
 
 import os
+import shutil
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
+
+import psutil
 
 from .. import files
 from ..errors import UsageError, install_hint
@@ -16,14 +20,43 @@ _LAUNCHERS = {
     "PMI_SIZE": ("an MPICH launcher", "PMI_RANK"),
     "SLURM_STEP_NUM_TASKS": ("srun", "SLURM_PROCID"),
 }
+_SET_BY_MPIEXEC = {"OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS"}
 
 
 def launcher() -> tuple[str, int, int]:
     """Who started this process, how many it started, and which of them this is."""
+    if _in_slurm_shell() and not _SET_BY_MPIEXEC & os.environ.keys():
+        return "", 1, 0
     for size, (name, rank) in _LAUNCHERS.items():
         if size in os.environ:
             return name, int(os.environ[size]), int(os.environ.get(rank, 0))
     return "", 1, 0
+
+
+def _in_slurm_shell() -> bool:
+    """Whether this was typed into `srun -n 4 --pty bash`, and so only looks like one of four."""
+    if "SLURM_PTY_PORT" not in os.environ or os.environ.get("SLURM_PROCID", "0") != "0":
+        return False
+    try:
+        task = psutil.Process(int(os.environ["SLURM_TASK_PID"]))
+        # The tasks of an srun typed into that shell inherit the variable, but get no terminal.
+        return task.pid != os.getpid() and task.terminal() is not None
+    except (KeyError, psutil.Error):  # A container may hide the shell.
+        return True
+
+
+def find_mpiexec() -> str | None:
+    # The `mpich` wheel puts its launcher beside Python, and mpi4py prefers its library.
+    folders = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    return shutil.which("mpiexec", path=folders)
+
+
+def describe(comm: Comm) -> str:
+    """The library that joins the ranks."""
+    if not isinstance(comm, MpiComm):
+        raise UsageError("The launcher started lone copies, or is of a kind that we do not know.")
+    name, version = sys.modules["mpi4py.MPI"].get_vendor()
+    return f"{name} {'.'.join(map(str, version))}, {comm.size} ranks started by {launcher()[0]}"
 
 
 class MpiComm(Comm):

@@ -13,11 +13,11 @@ import numpy as np
 
 from ..config import Config
 from ..errors import RunError
-from ..graph.framework import Tensor, has_gpu, silence, tf
+from ..graph.framework import Tensor, hold_banners, spend_onednn_banner, tf
 from ..graph.model import Model
 from ..interfaces import Array, Spaces
 from ..reports.timing import Stopwatch
-from . import signals
+from . import devices, signals
 
 Feed = Mapping[Tensor, Any]
 _MOST_LANES = 8
@@ -29,31 +29,24 @@ class Session:
     """
 
     def __init__(self, config: Config, spaces: Spaces, cores: int, stopwatch: Stopwatch) -> None:
-        self.on_gpu = has_gpu()
+        self.device = devices.choose(config)
+        self.on_gpu = self.device.on_gpu
         self.lanes = 1 if self.on_gpu else min(cores, _MOST_LANES)
         self.stopwatch = stopwatch
-        self.model = Model(config, spaces, for_cpu=not self.on_gpu)
-        settings = tf.ConfigProto(
-            allow_soft_placement=True,
-            intra_op_parallelism_threads=cores // self.lanes,
-            inter_op_parallelism_threads=cores,
+        with self.device.arithmetic():
+            self.model = Model(config, spaces, for_cpu=not self.on_gpu)
+        settings = self.device.session_config(
+            intra_op_parallelism_threads=cores // self.lanes, inter_op_parallelism_threads=cores
         )
-        settings.gpu_options.allow_growth = True
         # On a processor, Grappler's passes cost more at the start than they ever save.
         settings.graph_options.rewrite_options.disable_meta_optimizer = not self.on_gpu
-        with silence(), signals.deferred():
+        with hold_banners(), signals.deferred():
             self.tf_session = tf.Session(graph=self.model.graph, config=settings)
+            spend_onednn_banner(settings)
         self._threads = ThreadPoolExecutor(self.lanes)
         self.run(self.model.initialise)
         if self.model.reward.after_init is not None:
             self.run(self.model.reward.after_init)
-
-    @property
-    def device(self) -> str:
-        if not self.on_gpu:
-            return "CPU"
-        gpu = tf.config.get_visible_devices("GPU")[0]
-        return f"GPU {tf.config.experimental.get_device_details(gpu).get('device_name', '')}"
 
     def run(self, fetches: Any, feed: Feed | None = None, in_lane: bool = False) -> Any:
         """`Session.run`. `in_lane` keeps all its operations on the calling thread."""
@@ -63,7 +56,12 @@ class Session:
             options.trace_level = tf.RunOptions.SOFTWARE_TRACE
         try:
             with signals.deferred():
-                result = self.tf_session.run(fetches, feed, options, metadata)
+                if self.on_gpu:
+                    result = self.device.run_on_gpu(
+                        self.tf_session, fetches, feed, options, metadata
+                    )
+                else:
+                    result = self.tf_session.run(fetches, feed, options, metadata)
         except tf.errors.ResourceExhaustedError:
             raise RunError("The device ran out of memory. Try more --nminibatches.") from None
         if metadata is not None:

@@ -20,7 +20,7 @@ from ..store import folder as folders
 from ..store.checkpoints import PREFIX, Checkpoints
 from ..store.state_files import read_state
 from ..store.weights import SavedAgent, read_agent
-from . import hardware, restoring
+from . import devices, hardware, restoring
 from .agent import Agent
 from .arena import Arena, scout_for
 from .memory import check_memory
@@ -107,6 +107,7 @@ def start(
     config, root = plan.config, comm.rank == 0
     scout = cleanup.enter_context(scout_for(config))
     arena, spaces = Arena.from_scout(config, scout, share.cores), scout.survey.spaces
+    devices.check(config, say, comm)
     _check(plan, arena, share)
     estimating = (
         root and not plan.checkpoint and restoring.start_estimate(scout, plan.borrowed, say)
@@ -117,7 +118,7 @@ def start(
     first_number = comm.rank * config.envs_per_process
     pool = cleanup.enter_context(arena.pool(config.envs_per_process, rng, first_number))
 
-    hardware.keep_freed_memory()
+    cleanup.enter_context(hardware.keeping_freed_memory())
     agent = Agent(config, spaces, share.cores, comm)
     saved = read_agent(plan.checkpoint / PREFIX, say) if plan.checkpoint else plan.borrowed
     if saved is not None:
@@ -145,8 +146,6 @@ def _check(plan: Plan, arena: Arena, share: hardware.Share) -> None:
     check_memory(config, spaces, share.memory)
     if plan.borrowed is not None:
         plan.borrowed.check_fits(spaces, config.env)
-    if config.precision == "bfloat16":
-        hardware.check_bfloat16()
     if config.wandb != "off":
         require_extra("wandb", "wandb", "--wandb")
     is_new = not plan.resumed and plan.borrowed is None
@@ -177,7 +176,7 @@ def _claim_folder(plan: Plan, arena: Arena, agent: Agent, say: Say, cleanup: Exi
         "method": f"{config.method}, features {config.feat_learning}, policy {config.policy}",
         "rollout": f"{ranks * config.envs_per_process} environments × {config.rollout_steps} steps"
         + f" on {ranks} ranks" * (ranks > 1),
-        "device": f"{agent.session.device}, {cores}, {config.precision}",
+        "device": f"{agent.session.device.name}, {cores}, {config.precision}",
     }
     if not plan.keeps_config:
         folders.write_config(plan.folder, config, about | {"ranks": ranks})

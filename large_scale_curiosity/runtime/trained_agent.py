@@ -17,7 +17,7 @@ from ..maths import seeding
 from ..settings.resolve import resolve, tidy_names
 from ..settings.yaml_files import refuse_stored_code
 from ..store.weights import SavedAgent, read_agent
-from . import hardware, restoring
+from . import devices, hardware, restoring
 from .agent import Agent
 from .arena import scout_for
 from .rollout import GAME_REWARDS
@@ -160,8 +160,7 @@ def configure(saved: SavedAgent, given: Mapping[str, Any], with_env: bool) -> Co
 
 def revive(saved: SavedAgent, config: Config, cores: int, say: Callable[[str], None]) -> Agent:
     """An agent with a checkpoint's weights. Missing statistics come from `config`'s game."""
-    if config.precision == "bfloat16":
-        hardware.check_bfloat16()
+    devices.check(config, say)
     agent = Agent(config, saved.spaces, cores)
     restoring.load_weights(agent, saved)
     if not saved.has_statistics:
