@@ -17,7 +17,7 @@ from large_scale_curiosity.cli import main
 from large_scale_curiosity.interfaces import Episode
 from large_scale_curiosity.reports.curves import Curve, band
 from large_scale_curiosity.reports.logs import Logs
-from large_scale_curiosity.reports.progress_reader import Progress
+from large_scale_curiosity.reports.progress_reader import ProgressTable
 from large_scale_curiosity.reports.tally import Tally
 from large_scale_curiosity.settings.resolve import resolve
 from large_scale_curiosity.settings.yaml_files import to_yaml
@@ -32,7 +32,7 @@ CLEAN = "timesteps,ev,eprew\n1000,0.5,\n2000,0.25,1.5\n3000,nan,1234.125\n"
 
 def series(tmp_path, text):
     (tmp_path / "progress.csv").write_bytes(text.encode())
-    return [array.tolist() for array in Progress(tmp_path / "progress.csv").series("eprew")]
+    return [array.tolist() for array in ProgressTable(tmp_path / "progress.csv").series("eprew")]
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,8 @@ def series(tmp_path, text):
         "Breakout, seed 0\n\n" + CLEAN.replace("\n", ",,\n,,,,\n").replace(",", ", "),
         'timesteps,ev,eprew\n"3,000",,"1,234.125"\n"2,000",0.25,1.5\n"2,000",0.25,1.5\n',
         "timesteps;ev;eprew\n2.000;0,25;1,5\n3.000;#N/A;1.234,125\n",
+        "timesteps;ev;eprew\n2 000;2,5E-01;1,5\n3'000;;1\u202f234,125\n",
+        "timesteps,x[0],x[1],eprew\n2000,\"['a]', 1]\",,1.5\n3000,,,1234.125\n",
         "n_updates,visited_rooms,eprew,ups,tps\n1,,,2,2000\n2,[0, 1],1.5,1,1000.1\n"
         '3,"[0, 1, 2]",1234.125,0.5,500\n',
     ],
@@ -77,12 +79,13 @@ def test_what_is_logged_is_read_back(tmp_path, seed):
     for step, value in enumerate(values.tolist()):
         late = {"rooms": [0, 1], "eprew": value} if step >= seed else {}
         logs.write([{"timesteps": step, "ev": 0.5, **late}], [])
-    steps, found = Progress(tmp_path / "progress.csv").series("eprew")
+    logs.close()
+    steps, found = ProgressTable(tmp_path / "progress.csv").series("eprew")
     np.testing.assert_array_equal([steps, found], [range(seed, 30), values[seed:]])
 
 
 def test_the_originals_steps_follow_from_its_rates():
-    assert Progress(ref.DATA / "curves/seed0/progress.csv").steps[-1] == 300 * 8 * 128
+    assert ProgressTable(ref.DATA / "curves/seed0/progress.csv").steps[-1] == 300 * 8 * 128
 
 
 def test_episode_columns():

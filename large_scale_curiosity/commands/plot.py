@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import UsageError, suggestion
 from ..reports import figures, tables
 from ..reports.curves import Curve
-from ..reports.progress_reader import Progress
+from ..reports.progress_reader import ProgressTable
 from ..reports.terminal import note
 from ..store.runs import Run, find_runs
 
@@ -43,7 +43,7 @@ def plot(
 def _read(runs: list[Run], column: str) -> list[Curve]:
     curves, skipped, names = [], [], set()
     for run in runs:
-        progress = Progress(run.progress)
+        progress = ProgressTable(run.progress)
         names |= set(progress.names)
         steps = values = np.empty(0)
         if len(progress) and progress.has(column):

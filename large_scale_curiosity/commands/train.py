@@ -182,6 +182,7 @@ class _Loop:
         if self._journal is not None:
             names = [f"model_{trainer.timesteps // config.save_freq}"] * milestone
             names += ["model_last"] * (finished and config.save_period)
+            self._journal.sync()
             state = {"ranks": ranks, "journal": self._journal.get_state()}
             save_weights = trainer.agent.session.save
             self._checkpoints.save(

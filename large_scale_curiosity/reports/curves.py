@@ -16,7 +16,7 @@ _RESAMPLES = 10_000
 class Curve:
     """One run's values of a column, against `unit`: frames, or steps where there are no frames.
 
-    `updates` numbers the update of each value, since a column may have none in most.
+    `updates` gives the update of each value, since a column such as `eval_mean` skips most.
     """
 
     game: str

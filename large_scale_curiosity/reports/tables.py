@@ -12,7 +12,7 @@ from tabulate import tabulate
 from .curves import Curve, bootstrap_interval, grouped, interquartile_mean
 
 ENOUGH_RUNS = 4
-"""With fewer, an interquartile mean leaves nothing out."""
+"""The fewest runs for an interquartile mean. With fewer, it would equal the plain mean."""
 
 _HEADER = ("game", "method", "runs", "shortest", "longest", "mean", "stderr", "IQM", "low", "high")
 Row = list[str | int | float | None]

@@ -8,12 +8,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-_LINE_SECONDS = 30  # In a pipe, the longest silence within an update.
+_LINE_SECONDS = 30  # In a pipe, a long update prints a line this often.
 _BAR = "{percentage:3.0f}%|{bar}| {desc}"
 
 
 def say(message: str) -> None:
-    """A reader that has gone, such as `tee` after Ctrl-C, must not keep the run from saving."""
+    """Prints a line. If the reader has gone, as `tee` does on Ctrl-C, output is discarded."""
     try:
         tqdm.write(message)
         sys.stdout.flush()
@@ -28,10 +28,13 @@ def note(message: str) -> None:
 
 def _duration(seconds: float) -> str:
     days, rest = divmod(int(seconds), 86_400)
-    return f"{days}d " * bool(days) + str(tqdm.format_interval(rest))
+    clock = str(tqdm.format_interval(rest))
+    return f"{days}d {clock}" if days else clock
 
 
-class Progress:
+class ProgressBar:
+    """The steps done, the speed, the score and the time left."""
+
     def __init__(self, total: int, done: int, steps_per_update: int) -> None:
         self._total, self._done, self._per_update = total, done, steps_per_update
         self._score: float | None = None

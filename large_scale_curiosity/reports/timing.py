@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 PHASES = ("emulation", "acting", "reward", "learning", "exchange")
-_TRACED_RUNS = 8  # For each phase. The rest look the same, and would make the file huge.
+# Only the first graph runs of each phase are traced. The rest look the same and fill the file.
+_TRACED_RUNS = 8
 
 
 class Stopwatch:

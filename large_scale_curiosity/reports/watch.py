@@ -14,7 +14,8 @@ import psutil
 from ..errors import RunError
 
 _POLL_SECONDS = 0.1
-_MEMORY_PAUSE = 200  # Times as long as reading the memory took, which slows what we time.
+# Reading a program's memory slows it, so we then wait this many times as long as the reading took.
+_MEMORY_PAUSE = 200
 
 
 @dataclass(frozen=True)

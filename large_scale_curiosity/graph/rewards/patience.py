@@ -34,7 +34,7 @@ class Options:
 
 def build(inputs: Inputs, options: Options) -> RewardOps:
     """r_t = error_t × max(0, g([φ(o_t), a_t])), and the error alone until g is first fitted."""
-    progress = Progress(inputs, options)
+    progress = LearningProgress(inputs, options)
     expected = relu(
         _progress_model(inputs, tf.concat([features(inputs).current, inputs.actions], -1))
     )
@@ -53,7 +53,7 @@ def _progress_model(inputs: Inputs, x: Tensor, dropout_key: Tensor | None = None
     return net.dense(net.dense(net.dense(x, 64, relu), 32, relu), 1)[..., 0]
 
 
-class Progress(Hooks):
+class LearningProgress(Hooks):
     """Keeps the last N rollouts, and fits g to c = 10 |old error − new error| on the oldest."""
 
     def __init__(self, inputs: Inputs, options: Options) -> None:
