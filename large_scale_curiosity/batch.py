@@ -133,7 +133,7 @@ class Batch:
         starts = np.tile(np.arange(count) == 0, (envs, 1)) if starts is None else starts
         tables = {k: np.concatenate(v).repeat(spaces.stack, 0) for k, v in (info or {}).items()}
         never = np.zeros((envs, count - 1), bool)
-        known = {
+        known: dict[str, Any] = {
             "frames": frames.reshape(-1, *spaces.frame),
             "stacks": rows,
             "next_stacks": rows[:, 1:],

@@ -48,6 +48,9 @@ def _train(parser: Parser) -> None:
         "--logdir", metavar="DIR", help="the run's folder [OPENAI_LOGDIR, or runs/…]"
     )
     parser.add_argument("--resume", metavar="DIR", help="continue the run in this folder")
+    parser.add_argument(
+        "--new_episodes", action="store_true", help="with --resume, drop the episodes under way"
+    )
     _add_config_flags(parser)
     parser.add_training_options()
 
@@ -57,6 +60,7 @@ def _evaluate(parser: Parser) -> None:
     parser.add_argument("path", nargs="?", help="a run folder or checkpoint, ours or a fork's")
     parser.add_argument("--episodes", metavar="N", type=_count, default=32, help="[32]")
     parser.add_argument("--random", action="store_true", help="score the random agent instead")
+    parser.add_argument("--greedy", action="store_true", help="take the likeliest action")
     parser.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
     parser.add_training_options(shown=[EnvConfig])
 
@@ -155,8 +159,9 @@ def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A cluster's locale may be ASCII.
     devices.process.is_ours = True
+    words = list(sys.argv[1:] if words is None else words)
     try:
-        _dispatch(list(sys.argv[1:] if words is None else words))
+        _dispatch(words)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _fail("", 130)
@@ -170,9 +175,10 @@ def main(words: Sequence[str] | None = None) -> int:
     except RunError as error:
         return _fail(f"error: {error}\n", 1)
     except OSError as error:
-        return _fail(
-            f"error: {error.strerror or error}{f': {error.filename}' * bool(error.filename)}\n", 1
-        )
+        if words[:1] == ["train"]:  # It reports its own writes, so this is from a plug-in.
+            return _fail(traceback.format_exc(), 1)
+        where = f": {error.filename}" if error.filename else ""
+        return _fail(f"error: {error.strerror or error}{where}\n", 1)
     except Exception:
         return _fail(traceback.format_exc(), 1)
     return 0

@@ -6,6 +6,9 @@ from typing import Any, Self
 
 from .options import option, values_of
 
+FORMAT_VERSION = 2
+"""Of checkpoints and of a run's `config.yaml`."""
+
 MAX_SEED = 2**31 - 2  # The emulators take a C int, and its greatest value stands in for 0.
 ATARI_SUFFIX = "NoFrameskip-v4"
 RETRO_KINDS = ("mario", "retro", "retro_multi")

@@ -17,6 +17,10 @@ class EnvError(RunError):
     """An environment raised an exception, gave a bad value, hung or died."""
 
 
+class Diverged(RunError):
+    """A loss or a weight is no longer finite."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Returns " Did you mean X?" for the nearest known word, or nothing if none is near."""
     by_lower_case = {name.lower(): name for name in known}

@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from .config import GROUPS
-from .errors import UsageError, suggestion
-from .graph import rewards
+from .errors import UsageError
+from .graph.components import REGISTRIES
 from .options import Option, declared
+from .settings.synonyms import suggest_option
 
 _METAVARS = {bool: "0|1", int: "N", float: "X", str: "TEXT", dict: "JSON"}
 
@@ -41,7 +42,8 @@ class Parser(argparse.ArgumentParser):
             flag, equals, value = word.partition("=")
             if flag.startswith("--") and len(flag) > 2:
                 if _plain(flag) not in known:
-                    raise UsageError(f"There is no flag {flag}.{suggestion(flag, known.values())}")
+                    hint = suggest_option(flag, known.values())
+                    raise UsageError(f"There is no flag {flag}.{hint}")
                 word = known[_plain(flag)] + equals + value
             tidy.append(word)
         return vars(self.parse_intermixed_args(tidy))
@@ -66,9 +68,13 @@ class Parser(argparse.ArgumentParser):
         for group in GROUPS:
             hidden = shown is not None and group not in shown
             self.add_options(str(group.__doc__), declared(group).values(), hidden)
-        for name in rewards.method_names():
-            options = declared(rewards.method(name).options).values()
-            self.add_options(f"With --method {name}", options, shown is not None)
+        for registry in REGISTRIES:
+            owners: dict[type, list[str]] = {}
+            for name in registry.names():
+                owners.setdefault(registry[name].options, []).append(name)
+            for own, names in owners.items():
+                title = f"With --{registry.flag} {' or '.join(names)}"
+                self.add_options(title, declared(own).values(), shown is not None)
 
 
 def _plain(flag: str) -> str:
@@ -76,7 +82,7 @@ def _plain(flag: str) -> str:
 
 
 def _describe(option: Option) -> str:
-    choices = rewards.method_names() if option.name == "method" else option.choices
+    choices = next((r.names() for r in REGISTRIES if r.flag == option.name), option.choices)
     default = int(option.default) if option.kind is bool else option.default
     text = option.help + (f": {', '.join(choices)}" if choices else "")
     return (text + ("" if default in (None, "", {}) else f" [{default}]")).replace("%", "%%")

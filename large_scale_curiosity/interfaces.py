@@ -111,7 +111,7 @@ class Spaces:
         def tupled(mapping: dict[str, Any]) -> dict[str, Any]:
             return {k: tuple(v) if isinstance(v, list) else v for k, v in mapping.items()}
 
-        nested = {
+        nested: dict[str, Any] = {
             "actions": Actions(**tupled(fields["actions"])),
             "info": {name: InfoEntry(**tupled(entry)) for name, entry in fields["info"].items()},
         }
@@ -221,3 +221,6 @@ class Comm:
     def node_gather(self, value: Any) -> tuple[int, list[Any]]:
         """This rank's place among those on its machine, and their values."""
         return 0, [value]
+
+    def stop_all(self, number: int) -> None:
+        """Has the others raise `Stopped(number)` at their next exchange, and waits for them."""

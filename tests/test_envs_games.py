@@ -7,6 +7,7 @@ from gymnasium.utils.env_checker import check_env
 
 from large_scale_curiosity import UsageError, make_env
 from large_scale_curiosity.envs import games, noise, pictures
+from large_scale_curiosity.envs.shrinking import Shrinker
 from large_scale_curiosity.envs.sound import sound_features
 from large_scale_curiosity.envs.television import Television
 
@@ -75,12 +76,28 @@ def test_the_run_says_whether_frames_are_the_papers():
 def test_redoing_changed_rows_equals_resizing_the_screen(seed):
     rng = np.random.default_rng(seed)
     screen = np.zeros((rng.integers(60, 260), 160, 3), np.uint8)
-    shrink = pictures.Shrinker(screen.shape, 110)
+    shrink = Shrinker(screen.shape, 110)
     for count in (0, 1, 300, 0, 5):
         rows = rng.integers(len(screen), size=count)
         screen[rows] = rng.integers(256, size=(count, 160, 3))
         whole = pictures.resize(pictures.grey(screen), 110, 84).astype(np.uint8)
         np.testing.assert_array_equal(shrink(screen)[..., 0], whole)
+
+
+@pytest.mark.parametrize("emulator", EMULATORS)
+@pytest.mark.parametrize("game", ["Asteroids", "Riverraid", "Carnival"])
+def test_palette_indices_give_what_rgb_screens_do(emulator, game):
+    env, twin = (spec_of(game, emulator=emulator).make(1)[1] for _ in range(2))
+    env.reset(), twin.reset()
+    screens = np.zeros((4, *twin._emulator.screen_shape), np.uint8)
+    for action in np.random.default_rng(0).integers(env.action_space.n, size=60):
+        for screen in screens:
+            twin._emulator.ale.act(twin._actions[action])
+            twin._emulator.read_screen(screen)
+        frame, expected = env.step(action)[0], screens[2:].max(0)
+        np.testing.assert_array_equal(env.picture(), expected)
+        resized = pictures.resize(pictures.grey(expected), 84, 84)
+        np.testing.assert_array_equal(frame[..., 0], resized.astype(np.uint8))
 
 
 def test_pixel_noise_touches_only_black():

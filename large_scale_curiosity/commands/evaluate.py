@@ -11,29 +11,36 @@ from ..interfaces import Comm, Episode
 from ..maths import seeding
 from ..reports.curves import bootstrap_interval
 from ..runtime import hardware
-from ..runtime.arena import Arena
+from ..runtime.actor import Act, random_policy
+from ..runtime.actor import greedy as greedily
+from ..runtime.environments import EnvFactory
 from ..runtime.evaluation import play_episodes
-from ..runtime.rollout import random_policy
 from ..settings.resolve import resolve
-from .playback import load_with_arena
+from .playback import load_with_env
 
 _MOST_EPISODES = 1_000_000
 
 
-def evaluate(path: str | None, episodes: int, random: bool, as_json: bool, **flags: Any) -> None:
+def evaluate(
+    path: str | None, episodes: int, random: bool, greedy: bool, as_json: bool, **flags: Any
+) -> None:
     if episodes > _MOST_EPISODES:
         raise UsageError(f"--episodes must be at most {_MOST_EPISODES:,}.")
+    if random and greedy:
+        raise UsageError("The random agent has no likeliest action, so leave out --greedy.")
     if path is not None:
-        agent, arena = load_with_arena(path, flags)
+        agent, factory = load_with_env(path, flags)
     elif random:
-        arena = Arena.surveyed(resolve(flags), hardware.claim_share(Comm()).cores)
+        factory = EnvFactory.probed(resolve(flags), hardware.claim_share(Comm()).cores)
     else:
         raise UsageError("Name a checkpoint to evaluate, or pass --random and --env.")
-    act = random_policy(arena.survey.spaces.actions) if random else agent.act
-    rng = seeding.stream(arena.config.seed, 0, "evaluation")
+    rng = seeding.stream(factory.config.seed, 0, "evaluation")
+    act: Act = random_policy(factory.spaces.actions, rng) if random else agent.actor
+    act, state_size = greedily(act) if greedy else act, 0 if random else agent.actor.state_size
     with tqdm(total=episodes, unit="episode", leave=False, disable=None) as bar:
-        played = play_episodes(arena, act, episodes, rng, bar.update)
-    facts = {"env": arena.config.env, "agent": "random" if random else path, **arena.survey.about}
+        played = play_episodes(factory, act, state_size, episodes, rng, on_episode=bar.update)
+    facts = {"env": factory.config.env, "agent": "random" if random else path, **factory.about}
+    facts["actions"] = "the likeliest" if greedy else "sampled"
     summary = _summary(played)
     print(json.dumps(facts | summary) if as_json else _as_text(facts, summary))
 

@@ -7,15 +7,19 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..config import Config
+from ..config import Config, EnvConfig
+from ..envs import kinds
+from ..interfaces import Spaces
 from ..reports.terminal import note
+from ..runtime.environments import probe
 from ..runtime.restoring import with_inherited
 from ..settings.resolve import all_options, resolve
 from ..store.weights import SavedAgent, read_agent
 
 
 def configurer() -> Callable[[Mapping[str, Any]], Config]:
-    """Tells what training will make of options, reading each checkpoint to restore once."""
+    """Tells what training will make of options, reading each checkpoint and environment once."""
+    known: dict[str, Spaces] = {}
 
     @functools.cache
     def read(path: str) -> SavedAgent:
@@ -23,7 +27,15 @@ def configurer() -> Callable[[Mapping[str, Any]], Config]:
 
     def configure(given: Mapping[str, Any]) -> Config:
         source = given.get("restore")
-        return resolve(with_inherited(read(str(source)), given) if source else given)
+        given = with_inherited(read(str(source)), given) if source else given
+        config = resolve(given)
+        if kinds.of(config).papers:
+            return config
+        key = repr([getattr(config, field.name) for field in dataclasses.fields(EnvConfig)])
+        if key not in known:
+            with probe(config) as trial:
+                known[key] = trial.spaces
+        return resolve(given, spaces=known[key])
 
     return configure
 

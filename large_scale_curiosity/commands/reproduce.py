@@ -22,10 +22,9 @@ from ..reports.progress_reader import ProgressTable
 from ..runtime import hardware
 from ..runtime.restoring import with_recorded_source
 from ..settings.grids import Task, expand
-from ..settings.resolve import resolve_resumed
+from ..settings.resuming import resolve_resumed
 from ..store import folder as folders
 from ..store.checkpoints import Checkpoints
-from ..store.state_files import read_state
 from .launch import as_flags, configurer, training_command
 from .plot import plot
 
@@ -70,12 +69,15 @@ class _Job:
             return max(wanted - int(progress.steps.max() if len(progress) else 0), 0)
         checkpoint = Checkpoints(self.folder).newest_intact(print)
         return max(
-            wanted - (read_state(checkpoint)["ranks"][0]["timesteps"] if checkpoint else 0), 0
+            wanted - (Checkpoints.read(checkpoint)["ranks"][0]["timesteps"] if checkpoint else 0), 0
         )
 
     def _refuse_other_settings(self) -> None:
         saved, asked = folders.read_flags(self.folder), self.task.config.flags()
-        resolve_resumed(saved, with_recorded_source(saved, _without_horizon(asked)))
+        # A run of an earlier release keeps the defaults that it was trained with.
+        same = self.task.given if folders.is_of_earlier_format(self.folder) else asked
+        fixed = {name: value for name, value in same.items() if name != "num_timesteps"}
+        resolve_resumed(saved, with_recorded_source(saved, _without_horizon(fixed)))
         if (horizon := horizon_in_use(saved)) != horizon_in_use(asked):
             raise UsageError(
                 f"The schedules of {self.folder} run over {horizon:,} steps, and the grid's over "

@@ -11,7 +11,8 @@ from ..interfaces import SAMPLES, Array, State
 from . import games, noise
 from .emulators import AlePy, AtariPy, Emulator
 from .frame_env import FRAMES_PER_STEP, FrameEnv, Step
-from .pictures import Shrinker
+from .screens import LastScreens, palette_of
+from .shrinking import Shrinker
 from .sound import SAMPLES_PER_FRAME, sound_features
 
 _NOOP = 0
@@ -33,11 +34,14 @@ class Atari(FrameEnv):
         self._samples = np.zeros((FRAMES_PER_STEP, SAMPLES_PER_FRAME), np.uint8) if sound else None
         self._emulator = self._switch_on(seed)
         self._actions = list(self._emulator.ale.getMinimalActionSet())
-        self._last_two = np.zeros((2, *self._emulator.screen_shape), np.uint8)
-        self._screen = self._last_two[0].copy()
-        self._shrink = Shrinker(self._emulator.screen_shape)
+        self._screens = LastScreens(self._emulator, palette_of(self._rom))
+        self._noisy: Array | None = None
+        if config.pixelNoise or config.randomBoxNoise:
+            self._noisy = self._screens.rgb()
+            self._shrink_noisy = Shrinker(self._emulator.screen_shape)
         self._frame_action = self._step_action = _NOOP
         self._places: set[tuple[int, ...]] = set()
+        self._rooms: set[int] = set()
         self.action_space = spaces.Discrete(len(self._actions))
 
     def _switch_on(self, seed: int) -> Emulator:
@@ -63,11 +67,10 @@ class Atari(FrameEnv):
                 if ale.game_over():
                     ale.reset_game()
         self._frame_action = self._step_action = _NOOP
-        self._places.clear()
+        self._places, self._rooms = set(), set()
         if self._samples is not None:
             self._samples[:] = 0
-        self._emulator.read_screen(self._last_two[0])
-        self._last_two[1] = self._last_two[0]
+        self._screens.read(self._emulator, 0, 1)
         return self._frame(), self._sound_info()
 
     def step(self, action: int) -> Step:
@@ -82,23 +85,25 @@ class Atari(FrameEnv):
             over = bool(ale.game_over())
             if self._samples is not None:
                 self._samples[frame:] = ale.getAudio()
-            if frame >= FRAMES_PER_STEP - 2 or over:
-                self._emulator.read_screen(self._last_two[frame % 2])
-            if over:
+            if over and frame in (1, 2) and not config.pixelNoise:
                 # The screen before this one was not read, so the last stands alone. Pixel noise
-                # keeps the older screen, on which the number of its random draws depends.
-                if frame in (1, 2) and not config.pixelNoise:
-                    self._last_two[1 - frame % 2] = self._last_two[frame % 2]
+                # keeps an older screen, on which the number of its random draws depends.
+                self._screens.read(self._emulator, 0, 1)
+            elif over or frame >= FRAMES_PER_STEP - 2:
+                self._screens.read(self._emulator, frame % 2)
+            if over:
                 break
         return self._frame(), reward, over, False, self._sound_info() | self._room_info()
 
     def _frame(self) -> Array:
-        np.maximum(self._last_two[0], self._last_two[1], out=self._screen)
+        if self._noisy is None:
+            return self._screens.frame()
+        self._noisy = self._screens.rgb()
         if self._config.pixelNoise:
-            noise.add_pixel_noise(self._screen, self.np_random)
+            noise.add_pixel_noise(self._noisy, self.np_random)
         if self._config.randomBoxNoise:
-            noise.add_box_noise(self._screen, self.np_random)
-        return self._shrink(self._screen)
+            noise.add_box_noise(self._noisy, self.np_random)
+        return self._shrink_noisy(self._noisy)
 
     def _sound_info(self) -> dict[str, Any]:
         if self._samples is None:
@@ -109,12 +114,13 @@ class Atari(FrameEnv):
     def _room_info(self) -> dict[str, Any]:
         if self._game != "MontezumaRevenge":
             return {}
-        self._places.add(tuple(self._emulator.ale.getRAM()[_MONTEZUMA_PLACE].tolist()))
-        rooms = {place[0] for place in self._places}
-        return {"summary": {"visited_rooms": rooms, "pos_count": len(self._places)}}
+        place = tuple(self._emulator.ale.getRAM()[_MONTEZUMA_PLACE].tolist())
+        self._places.add(place)
+        self._rooms = self._rooms | {place[0]}
+        return {"summary": {"visited_rooms": self._rooms, "pos_count": len(self._places)}}
 
     def picture(self) -> Array:
-        return self._screen.copy()
+        return self._screens.rgb() if self._noisy is None else self._noisy.copy()
 
     def get_carry(self) -> State:
         # `reset_game` leaves some of the console as it was, which varies the next episode.

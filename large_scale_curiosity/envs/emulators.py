@@ -1,6 +1,7 @@
 """atari-py and ale-py behind one face."""
 
 import abc
+import ctypes
 import importlib.metadata
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,10 @@ class Emulator(abc.ABC):
         self.ale.setFloat("repeat_action_probability", 0.0)
         self.ale.loadROM(str(rom))
 
+    def read_indices(self, out: Array) -> None:
+        """Fills `out`, `[height, width]`, with the screen as numbers in the console's palette."""
+        self.ale.getScreen(out)
+
     @abc.abstractmethod
     def read_screen(self, out: Array) -> None:
         """Fills `out` with the RGB screen."""
@@ -49,10 +54,15 @@ class AtariPy(Emulator):
         import atari_py
 
         self.ale = atari_py.ALEInterface()
+        self._get_screen = atari_py.ale_python_interface.ale_lib.getScreen
         # It takes seed 0 to mean the clock, so 0 gets a number that no other seed has.
         self._load(rom, seed or MAX_SEED + 1)
         width, height = self.ale.getScreenDims()
         self.screen_shape = (height, width, 3)
+
+    def read_indices(self, out: Array) -> None:
+        # The library's own wrapper takes longer to convert the array than to fill it.
+        self._get_screen(self.ale.obj, ctypes.byref(ctypes.c_char.from_buffer(out.data)))
 
     def read_screen(self, out: Array) -> None:
         self.ale.getScreenRGB2(out)

@@ -14,7 +14,7 @@ from .. import files
 from ..config import EnvConfig
 from ..interfaces import Array
 from .frame_env import FRAMES_PER_STEP, FrameEnv, Step
-from .pictures import Shrinker
+from .shrinking import Shrinker
 from .television import Television
 
 ACTIONS = ("wait", "forward", "left", "right", "change channel")

@@ -17,7 +17,8 @@ from ..errors import UsageError, suggestion
 from ..interfaces import Array
 from . import games
 from .frame_env import FRAMES_PER_STEP, FrameEnv, Step
-from .pictures import SIDE, Shrinker
+from .pictures import SIDE
+from .shrinking import Shrinker
 
 _ARROWS = [("UP",), ("DOWN",), ("LEFT",), ("RIGHT",)]
 _LARGEST_ROM = 2**25  # stable-retro's own limit.

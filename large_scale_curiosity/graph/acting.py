@@ -81,7 +81,9 @@ class Acting(Observed):
 
     def info(self, name: str) -> Tensor:
         if name not in self.infos:
-            self.infos[name] = self._zero_unless_fed("info", self.spaces.info[name].shape, "float32")
+            self.infos[name] = self._zero_unless_fed(
+                "info", self.spaces.info[name].shape, "float32"
+            )
         return self.infos[name]
 
     def state(self, size: int) -> Tensor:

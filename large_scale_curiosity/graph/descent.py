@@ -69,6 +69,8 @@ def _clipped(
     names = {variable.name for variable in apart}
     groups, factors = [variable.name in names for variable in variables], {}
     for group in set(groups):
-        halves = [tf.nn.l2_loss(g) for g, own in zip(gradients, groups, strict=True) if own == group]
+        halves = [
+            tf.nn.l2_loss(g) for g, own in zip(gradients, groups, strict=True) if own == group
+        ]
         factors[group] = max_norm / tf.maximum(tf.sqrt(2 * tf.add_n(halves)), max_norm)
     return [gradient * factors[group] for gradient, group in zip(gradients, groups, strict=True)]

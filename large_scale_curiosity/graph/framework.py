@@ -111,3 +111,13 @@ def spend_onednn_banner(settings: Any) -> None:
     with tf.Graph().as_default(), tf.Session(config=settings) as session, tf.device("/CPU:0"):
         flags = tf.placeholder(tf.bool)
         session.run(tf.transpose(flags), {flags: [[True]]})
+
+
+def prepare_call(
+    session: Any, feeds: list[str], fetches: list[str], targets: list[str], options: Any
+) -> Any:
+    """C++'s `Session::MakeCallable`. The public `make_callable` ends in `run` if it has feeds."""
+    protocols = _load("tensorflow.core.protobuf.config_pb2")
+    return session._make_callable_from_options(
+        protocols.CallableOptions(feed=feeds, fetch=fetches, target=targets, run_options=options)
+    )

@@ -223,7 +223,9 @@ class Layers:
         kernel, bias = self.weights(name, shape, filters, glorot, _gain(activation))
         if planes is not None:
             kernel, planes_kernel = tf.split(kernel, [channels, extra], 3)
-        y = convolutions.transpose_convolve(self.lower(x), kernel, stride, crop, self.context.for_cpu)
+        y = convolutions.transpose_convolve(
+            self.lower(x), kernel, stride, crop, self.context.for_cpu
+        )
         if planes is not None:
             reach = convolutions.reach_of(x.shape[1], size, stride, transposed=True)
             y += convolutions.constant_planes(

@@ -44,10 +44,12 @@ def check_shape(what: str, tensor: Tensor, shape: Tensor) -> Tensor:
         return tf.identity(tensor)
 
 
-def ancestors(fetches: Iterable[Tensor | Operation], fed: Collection[Tensor] = ()) -> set[Operation]:
+def ancestors(
+    fetches: Iterable[Tensor | Operation], fed: Collection[Tensor] = ()
+) -> set[Operation]:
     """The operations that must run to compute `fetches`, given the values of `fed`."""
     known = {id(tensor) for tensor in fed}
-    waiting = [getattr(fetch, "op", fetch) for fetch in fetches if id(fetch) not in known]
+    waiting: list[Operation] = [getattr(fetch, "op", fetch) for fetch in fetches if id(fetch) not in known]
     found = set()
     while waiting:
         if (op := waiting.pop()) not in found:

@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 
-from ..config import Config
+from ..config import FORMAT_VERSION, Config
 from ..interfaces import Spaces
 from ..options import declared
 from . import dynamics
@@ -21,7 +21,6 @@ from .policies import POLICIES, policy_outputs, policy_variables
 from .ppo import ppo_terms
 from .rewards import METHODS, RewardOps
 
-FORMAT_VERSION = 2
 DESCRIPTION = "curiosity/description"
 """A uint8 variable with the format's version, the flags and the spaces, as JSON."""
 

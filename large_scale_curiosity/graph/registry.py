@@ -38,7 +38,7 @@ C = TypeVar("C", bound=Component)
 
 
 @functools.cache
-def _entry_points() -> importlib.metadata.EntryPoints:
+def _entry_points() -> Any:
     return importlib.metadata.entry_points()
 
 

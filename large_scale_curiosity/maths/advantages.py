@@ -5,24 +5,27 @@ import numpy as np
 from ..interfaces import Array
 
 
-def gae(rewards: Array, values: Array, ends: Array | None, gamma: float, lambda_: float) -> Array:
-    """A_t = δ_t + γλ c_t A_{t+1}, with δ_t = r_t + γ c_t V_{t+1} − V_t and c_t = 1 − end_t.
+def gae(
+    rewards: Array, values: Array, next_values: Array, ends: Array, gamma: float, lambda_: float
+) -> Array:
+    """A_t = δ_t + γλ (1 − end_t) A_{t+1}, with δ_t = r_t + γ V′_t − V_t.
 
     Args:
         rewards: `[B, T]`.
-        values: `[B, T + 1]`; the last is that of the observation after the rollout.
-        ends: `[B, T]`, true where step t ends an episode. None ignores episode ends.
+        values: V_t, `[B, T]`.
+        next_values: V′_t, the value of what step t led to, `[B, T]`: 0 after a termination.
+        ends: `[B, T]`, true where the return stops after step t.
         gamma: The discount γ.
         lambda_: λ.
 
     Returns:
         The advantages, `[B, T]`.
     """
-    discounts = np.full(rewards.shape, gamma) if ends is None else np.where(ends, 0.0, gamma)
-    advantages = rewards + discounts * values[:, 1:] - values[:, :-1]
-    for t in reversed(range(rewards.shape[1] - 1)):
-        advantages[:, t] += lambda_ * discounts[:, t] * advantages[:, t + 1]
-    return advantages
+    advantages = (rewards + gamma * next_values.astype(float) - values).T.copy()
+    decays = np.where(ends.T, 0.0, gamma * lambda_)
+    for t in reversed(range(len(advantages) - 1)):
+        advantages[t] += decays[t] * advantages[t + 1]
+    return advantages.T
 
 
 def explained_variance(values: Array, returns: Array) -> float:

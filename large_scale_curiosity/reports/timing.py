@@ -47,6 +47,10 @@ class Stopwatch:
         path.write_text(json.dumps({"traceEvents": self._events}))
         self._events = None
 
+    @property
+    def is_tracing(self) -> bool:
+        return self._events is not None
+
     def wants_operations(self) -> bool:
         """Whether the next run of the graph should be traced."""
         if self._events is None or not self._open:

@@ -1,44 +1,35 @@
-"""The graph as functions of arrays: act, score, and take a gradient step."""
+"""The graph as functions of batches: score one, or take a gradient step on it."""
 
 import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..batch import Batch
 from ..config import Config
-from ..errors import RunError
+from ..errors import Diverged, UsageError
+from ..graph.components import is_stepwise
 from ..graph.descent import Descent
 from ..graph.framework import Tensor
-from ..interfaces import Array, Batch, Comm, Spaces
+from ..graph.rewards import METHODS
+from ..interfaces import Array, Comm, Spaces
 from ..maths import seeding
 from ..maths.moments import Moments
+from ..parts import Draws, Part
 from ..reports.timing import Stopwatch
-from . import parts
-from .parts import Stretches
+from .actor import Actor
+from .feeding import Feeder
 from .session import Feed, Session
-
-_LARGEST_UPLOAD = 2**31  # Bytes of frames that we keep on a GPU.
-_SMALLEST_ACTING_PART = 8
-
-
-def part_size(config: Config, spaces: Spaces, on_gpu: bool) -> int:
-    """Transitions in one run of the graph: enough to fill the device, few enough to fit it."""
-    if on_gpu or not spaces.is_image:
-        return 512 if config.decodes_pixels else 2048
-    if config.decodes_pixels:
-        return 32
-    # An LSTM reads its weights again at every step, so it wants many segments at once.
-    return 1024 if config.recurrent else 256
 
 
 class Agent:
     """Owns the Session. It is also the `Runner` that a method's hooks are given.
 
     Attributes:
-        rng: The randomness of learning. Acting and scoring are handed their own, so that
-            an evaluation in the middle of a run leaves the run as it was.
+        rng: The randomness of the method's hooks.
+        after_part: Called after each part of a batch. It may raise, to drop the work.
     """
 
     def __init__(
@@ -47,197 +38,148 @@ class Agent:
         spaces: Spaces,
         cores: int,
         comm: Comm | None = None,
-        stopwatch: Stopwatch | None = None,
+        with_policy: bool = True,
     ) -> None:
         self.config = config
         self.comm = comm or Comm()
-        self.stopwatch = stopwatch or Stopwatch()
-        self.session = Session(config, spaces, cores, self.stopwatch)
+        self.stopwatch = Stopwatch()
+        self.session = Session(config, spaces, cores, self.stopwatch, with_policy)
         self.model = self.session.model
-        self.rng = seeding.stream(config.seed, self.comm.rank, "learning")
-        self.part_size = part_size(config, spaces, self.session.on_gpu)
+        self.hooks = self.model.reward.hooks
+        self.feeder = Feeder(self.session)
+        self.rng = seeding.stream(config.seed, self.comm.rank, "method")
+        self.after_part: Callable[[], None] = lambda: None
+        self._whole_segments = not is_stepwise(config)
+
+    @functools.cached_property
+    def actor(self) -> Actor:
+        return Actor(self.session, self.feeder.part_size, self.feeder.smallest_part)
 
     def run(self, fetches: Any, feed: Feed | None = None) -> Any:
         return self.session.run(fetches, feed)
 
-    def act(self, observed: Mapping[str, Array], rng: np.random.Generator) -> dict[str, Array]:
-        """The actor's outputs for named `[B, …]` arrays."""
-        inputs, outputs = self.model.actor.inputs, self.model.actor.outputs
-        fed = {
-            inputs.feeds[name]: array for name, array in observed.items() if name in inputs.feeds
-        }
-        envs = len(next(iter(fed.values())))
-        count = max(1, min(self.session.lanes, envs // _SMALLEST_ACTING_PART))
-        size = min(math.ceil(envs / count), self.part_size)
-        feeds = [
-            {tensor: array[first : first + size] for tensor, array in fed.items()}
-            | {inputs.key: seeding.graph_key(rng)}
-            for first in range(0, envs, size)
-        ]
-        if len(feeds) == 1:  # Handing it to a lane would take as long as running it.
-            found: dict[str, Array] = self.session.run(outputs, feeds[0], in_lane=True)
-            return found
-        results = list(self.session.run_each(outputs, feeds))
-        return {name: np.concatenate([result[name] for result in results]) for name in outputs}
+    def assign(self, values: Mapping[str, Any]) -> None:
+        self.session.set_values(values)
 
-    def upload(self, batch: Batch) -> None:
-        """Sends a rollout's frames to the device once, if they fit, for all runs to pick from."""
-        frames, inputs = batch.arrays["frames"], self.model.inputs
-        if frames.nbytes <= _LARGEST_UPLOAD:
-            self.run(inputs.upload, {inputs.rollout_frames: frames.reshape(-1, *frames.shape[2:])})
-            rows = np.arange(frames.shape[0] * frames.shape[1])
-            batch.arrays["frame_rows"] = rows.reshape(frames.shape[:2])
-
-    def score(self, batch: Batch, rng: np.random.Generator) -> Array:
-        """The intrinsic reward, `[B, T]`. It trains nothing.
+    def score(self, batch: Batch, memory: Any, rng: np.random.Generator) -> tuple[Array, Any]:
+        """The bonus `[B, T]`, and the method's memory after this batch. It trains nothing.
 
         What training will reuse, such as random features, is added to the batch.
         """
-        reward = self.model.reward
-        tensors = {"reward": reward.reward, **self.model.inputs.kept_for_rollout}
-        found = self.evaluate(batch, tensors, rng)
-        rewards = reward.combine(found.pop("reward"))
-        batch.arrays |= found
-        return rewards
+        ops, shape = self.model.reward, (batch.envs, batch.steps)
+        tensors = {} if ops.reward is None else {"the reward": ops.reward}
+        found = self.evaluate(batch, tensors | self.model.inputs.kept_for_rollout, rng)
+        reward = found.pop("the reward") if tensors else np.zeros(shape, np.float32)
+        batch.extras |= found
+        bonus, memory = self.hooks.score(batch, reward, memory)
+        if np.shape(bonus) != shape:
+            raise UsageError(
+                f"--method {self.config.method}: the bonus must have the shape [B, T], which is "
+                f"{list(shape)} here, but has {list(np.shape(bonus))}."
+            )
+        return np.asarray(bonus, np.float32), memory
 
     def evaluate(
         self, batch: Batch, tensors: Mapping[str, Tensor], rng: np.random.Generator | None = None
     ) -> dict[str, Array]:
-        """`[B, T, …]` or `[B, T + 1, …]` tensors of the reward's graph, over a whole batch."""
-        keep_time = self.model.reward.looks_ahead
-        pieces = parts.cut(parts.whole(batch), self.part_size, self.session.lanes, keep_time)
-        feeds = self._feeds(batch, pieces, _Keys(rng or self.rng, len(pieces)))
+        """`[B, T, …]` tensors of the method's graph, over a whole batch."""
+        if not tensors:
+            return {}
+        keep_time = self.model.reward.looks_ahead or not METHODS.of(self.config).stepwise
+        parts = self.feeder.cut(Part.whole(batch, Draws.of(batch, rng or self.rng)), keep_time)
+        results = self.feeder.run(list(tensors.values()), parts, [{}] * len(parts))
         found: dict[str, Array] = {}
-        for piece, result in zip(pieces, self.session.run_each(dict(tensors), feeds), strict=True):
-            for name, value in result.items():
-                extra = value.shape[1] - piece.length
+        for part, values in zip(parts, results, strict=True):
+            for name, value in zip(tensors, values, strict=True):
+                if value.shape[:2] != (wanted := (len(part.envs), part.length)):
+                    raise UsageError(
+                        f"--method {self.config.method}: {name} must have the shape [B, T, …], "
+                        f"with {list(wanted)} here, but has {list(value.shape)}."
+                    )
                 if name not in found:
-                    shape = (batch.envs, batch.steps + extra, *value.shape[2:])
-                    found[name] = np.empty(shape, value.dtype)
-                found[name][piece.index(extra)] = value
+                    found[name] = np.empty((batch.envs, batch.steps, *value.shape[2:]), value.dtype)
+                found[name][part.index] = value
+            self.after_part()
         return found
 
-    def _feeds(
-        self, batch: Batch, pieces: list[Stretches], keys: "_Keys"
-    ) -> Iterator[dict[Tensor, Any]]:
-        inputs, position = self.model.inputs, 0
-        names = inputs.feeds.keys() & batch.arrays.keys()
-        names -= {"frames"} if "frame_rows" in names else set()
-        for piece, key in zip(pieces, keys.parts, strict=True):
-            feed = {inputs.feeds[name]: piece.take(batch, name) for name in sorted(names)}
-            if batch.states is not None:
-                segment = piece.times // self.config.nsteps_per_seg
-                feed[inputs.feeds["state"]] = batch.states[piece.envs, segment]
-            positions = np.arange(position, position + piece.size).reshape(-1, piece.length)
-            position += piece.size
-            yield feed | {
-                inputs.positions: positions,
-                inputs.key: key,
-                inputs.shared_key: keys.shared,
-            }
-
-    def _minibatch_feeds(
-        self, batch: Batch, minibatch: Stretches, settings: Feed
-    ) -> tuple[list[float], Iterator[dict[Tensor, Any]]]:
-        """Each part's share of the minibatch, and its feed."""
-        pieces = parts.cut(minibatch, self.part_size, self.session.lanes, self.config.recurrent)
-        keys, common = _Keys(self.rng, len(pieces)), dict(settings)
+    def _cut(self, minibatch: Part, settings: Feed) -> tuple[list[Part], list[float], Feed]:
+        """A minibatch's parts, each one's share of it, and what they are all fed."""
+        parts = self.feeder.cut(minibatch, self._whole_segments)
         if gathered := self.model.inputs.gathered:
-            results = list(
-                self.session.run_each(list(gathered.values()), self._feeds(batch, pieces, keys))
-            )
-            for whole, values in zip(gathered, zip(*results, strict=True), strict=True):
-                common[whole] = np.concatenate([v.reshape(-1, *v.shape[2:]) for v in values])
-        shares = [piece.size / minibatch.size for piece in pieces]
-        return shares, (feed | common for feed in self._feeds(batch, pieces, keys))
+            results = self.feeder.run(list(gathered.values()), parts, [{}] * len(parts))
+            wholes = [np.concatenate([*map(np.concatenate, v)]) for v in zip(*results, strict=True)]
+            settings = {**settings, **dict(zip(gathered, wholes, strict=True))}
+        return parts, [part.size / minibatch.size for part in parts], settings
 
-    def measure(
-        self, batch: Batch, minibatch: Stretches, scalars: Mapping[str, Tensor]
-    ) -> dict[str, float]:
+    def measure(self, minibatch: Part, scalars: Mapping[str, Tensor]) -> dict[str, float]:
         """The means of scalars over a minibatch."""
-        shares, feeds = self._minibatch_feeds(batch, minibatch, {})
-        return _weighted_means(list(self.session.run_each(dict(scalars), feeds)), shares)
+        parts, shares, feed = self._cut(minibatch, {})
+        results = list(self.feeder.run(list(scalars.values()), parts, [feed] * len(parts)))
+        return dict(zip(scalars, np.dot(shares, results).tolist(), strict=True))
+
+    def step(self, descent: Descent, minibatch: Part, settings: Feed) -> dict[str, float]:
+        """One Adam step on a minibatch. Returns the log columns, as they were before it."""
+        gradients, log = self.gradient(descent, minibatch, settings, apply=self.comm.size == 1)
+        for name, value in log.items():
+            if not math.isfinite(value):
+                raise Diverged(f"Training diverged: opt_{name} is {value}.")
+        if gradients is not None:
+            feed = dict(zip(descent.gradients, gradients, strict=True))
+            self.session.call([descent.apply], [*feed, *settings])(*gradients, *settings.values())
+        return log
 
     def gradient(
-        self, descent: Descent, batch: Batch, minibatch: Stretches, settings: Feed
+        self, descent: Descent, minibatch: Part, settings: Feed, apply: bool = False
     ) -> tuple[list[Array] | None, dict[str, float]]:
         """The gradient of a minibatch's loss, averaged over ranks, and its log columns.
 
-        On a GPU with nothing to add up, the gradient stays there: the step is taken at once,
-        and None comes back.
+        With `apply`, a gradient that the last part completes on the device stays there: that
+        run takes the step too, and None comes back.
         """
-        model = self.model
-        shares, feeds = self._minibatch_feeds(batch, minibatch, settings)
-        at_once = self.session.on_gpu and len(shares) == 1 and self.comm.size == 1
-        logged = (model.means, model.extremes, model.feature_moments)
-        fetches = (
-            descent.apply if at_once else descent.gradients,
-            logged if descent is model.descent else (),
-        )
-        weighted = (
-            feed | {descent.share: share / self.comm.size}
-            for feed, share in zip(feeds, shares, strict=True)
-        )
-        total, logs = None, []
-        for gradients, log in self.session.run_each(fetches, weighted):
-            logs.append(log)
-            if total is None:
-                total = gradients and [np.asarray(gradient) for gradient in gradients]
-            else:
-                for running, gradient in zip(total, gradients, strict=True):
-                    running += gradient
+        parts, shares, common = self._cut(minibatch, settings)
+        feeds = [{**common, descent.share: share / self.comm.size} for share in shares]
+        logs, total = [], None
+
+        def run(wanted: Sequence[Any], which: slice) -> None:
+            nonlocal total
+            for found in self.feeder.run([*wanted, *descent.logged], parts[which], feeds[which]):
+                logs.append(found[len(wanted) :])
+                if wanted is descent.gradients and total is None:
+                    total = [np.asarray(gradient) for gradient in found[: len(wanted)]]
+                elif wanted is descent.gradients:
+                    for running, gradient in zip(total or (), found, strict=False):
+                        running += gradient
+                self.after_part()
+
+        if descent.accumulate is None and len(parts) > 1:  # Threads, whose results add up here.
+            run(descent.gradients, slice(None))
+        else:
+            if len(parts) > 1:
+                run([descent.accumulate], slice(-1))
+            run([descent.apply] if apply else descent.gradients, slice(-1, None))
         if total is not None:
             with self.stopwatch("exchange"):
                 self.comm.sum_in_place(total)
-        return total, _join_logs(logs, shares) if logs[0] else {}
+        return total, self._join_logs(logs, shares) if descent.logged else {}
 
-    def step(
-        self, descent: Descent, batch: Batch, minibatch: Stretches, settings: Feed
-    ) -> dict[str, float]:
-        """One Adam step on a minibatch. Returns the log columns, as they were before it."""
-        gradients, log = self.gradient(descent, batch, minibatch, settings)
-        for name, value in log.items():
-            if not math.isfinite(value):
-                raise RunError(f"Training diverged: opt_{name} is {value}. Try a lower --lr.")
-        if gradients is not None:
-            self.run(
-                descent.apply, dict(zip(descent.gradients, gradients, strict=True)) | {**settings}
+    def _join_logs(self, logs: list[list[Array]], shares: list[float]) -> dict[str, float]:
+        means, extremes, *moments = zip(*logs, strict=True)
+        joined = dict(zip(self.model.means, np.dot(shares, means).tolist(), strict=True))
+        for name, values in zip(self.model.extremes, zip(*extremes, strict=True), strict=True):
+            joined[name] = float(min(values) if name.endswith("_min") else max(values))
+        if moments:
+            each = (
+                Moments(mean.astype(float), variance.astype(float), share)
+                for mean, variance, share in zip(*moments, shares, strict=True)
             )
-        return log
+            joined["feat_var"] = float(functools.reduce(Moments.merge, each).variance.mean())
+        return joined
 
     def descend(self, descent: Descent, feed: Feed) -> None:
         """One step of a method's own optimiser, on a small batch that it feeds."""
         feed = {**feed, descent.share: 1 / self.comm.size}
         if self.comm.size > 1:
-            gradients = self.session.run(descent.gradients, feed, in_lane=True)
+            gradients = [np.asarray(gradient) for gradient in self.run(descent.gradients, feed)]
             self.comm.sum_in_place(gradients)
-            feed = dict(zip(descent.gradients, gradients, strict=True))
-        self.session.run(descent.apply, feed, in_lane=True)
-
-
-class _Keys:
-    """The random keys of one pass: one for each part, and one that they share."""
-
-    def __init__(self, rng: np.random.Generator, count: int) -> None:
-        self.shared = seeding.graph_key(rng)
-        self.parts = [seeding.graph_key(rng) for _ in range(count)]
-
-
-def _weighted_means(results: list[dict[str, Any]], shares: list[float]) -> dict[str, float]:
-    return {name: float(np.dot([part[name] for part in results], shares)) for name in results[0]}
-
-
-def _join_logs(logs: list[Any], shares: list[float]) -> dict[str, float]:
-    means, extremes, moments = zip(*logs, strict=True)
-    joined = _weighted_means(list(means), shares)
-    for name in extremes[0]:
-        joined[name] = float(
-            (min if name.endswith("_min") else max)(part[name] for part in extremes)
-        )
-    if moments[0]:
-        each = (
-            Moments(mean.astype(float), variance.astype(float), share)
-            for (mean, variance), share in zip(moments, shares, strict=True)
-        )
-        joined["feat_var"] = float(functools.reduce(Moments.merge, each).variance.mean())
-    return joined
+            feed |= dict(zip(descent.gradients, gradients, strict=True))
+        self.run(descent.apply, feed)

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ..interfaces import Episode
-from .arena import Arena
-from .rollout import Act, Rollout
+from .actor import Act
+from .environments import EnvFactory
+from .rollout import Rollout
 
 LONGEST_EPISODE = 100_000
 """The step limit of an environment that has none, so that an evaluation ends."""
@@ -17,28 +18,27 @@ _STEPS_AT_A_TIME = 64
 
 
 def play_episodes(
-    arena: Arena,
+    factory: EnvFactory,
     act: Act,
+    state_size: int,
     count: int,
     rng: np.random.Generator,
+    on_step: Callable[[], object] = lambda: None,
     on_episode: Callable[[], object] = lambda: None,
 ) -> list[Episode]:
     """Each environment's share of the episodes is fixed beforehand.
 
     Taking the first `count` to finish would favour the short ones.
     """
-    config = arena.config
-    limited = dataclasses.replace(
-        config, max_episode_steps=config.max_episode_steps or LONGEST_EPISODE
-    )
-    arena = dataclasses.replace(arena, recipe=dataclasses.replace(arena.recipe, config=limited))
+    limit = factory.config.max_episode_steps or LONGEST_EPISODE
+    config = dataclasses.replace(factory.config, max_episode_steps=limit, final_obs=False)
     owed = [len(share) for share in np.array_split(range(count), min(count, _MOST_ENVS))]
     played: list[Episode] = []
-    with arena.pool(len(owed), rng) as pool:
-        pool.wait_until_ready()
-        rollout = Rollout(pool, config, _STEPS_AT_A_TIME, rng)
+    with dataclasses.replace(factory, config=config).make(len(owed), rng) as envs:
+        envs.wait_until_ready()
+        rollout = Rollout(envs, config, _STEPS_AT_A_TIME, state_size)
         while any(owed):
-            for _, episode in rollout.collect(act)[1]:
+            for _, episode in rollout.collect(act, rng, lambda fraction: on_step())[1]:
                 if owed[episode.env]:
                     owed[episode.env] -= 1
                     played.append(episode)

@@ -3,16 +3,17 @@
 import dataclasses
 import math
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ..config import Config
 from ..graph.framework import Operation, Tensor, tf
+from ..graph.losses import ancestors
 from . import devices
 from .agent import Agent
-from .arena import Arena
+from .environments import EnvFactory
 from .trainer import Trainer
 
 _PRODUCTS = ("MatMul", "Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter")
@@ -27,21 +28,11 @@ class _CountingSession:
         self.counts: list[int] = []
 
     def run(self, fetches: Any, feed: Mapping[Tensor, Any] | None, *_: Any) -> Any:
-        products = [op for op in _needed(fetches, feed or {}) if op.type in _PRODUCTS]
+        products = [op for op in ancestors(fetches, feed or {}) if op.type in _PRODUCTS]
         operands = [[*op.inputs, op.outputs[0]] for op in products]
         result, values = self._session.run((fetches, operands), feed)
         self.counts += [_flops(op, *arrays) for op, arrays in zip(products, values, strict=True)]
         return result
-
-
-def _needed(fetches: Any, fed: Collection[Tensor]) -> set[Operation]:
-    waiting = [getattr(fetch, "op", fetch) for fetch in tf.nest.flatten(fetches)]
-    needed = set()
-    while waiting:
-        if (op := waiting.pop()) not in needed:
-            needed.add(op)
-            waiting += [x.op for x in op.inputs if x not in fed] + op.control_inputs
-    return needed
 
 
 def _flops(op: Operation, *arrays: Any) -> int:
@@ -59,12 +50,15 @@ def flops_per_step(config: Config, cores: int) -> float:
     small = dataclasses.replace(
         config, envs_per_process=1, nsteps_per_seg=steps, nsegs_per_env=1, nlumps=1
     )
-    arena = Arena.surveyed(small, cores)
-    with arena.pool(1, np.random.default_rng(0)) as pool:
-        agent = Agent(small, arena.survey.spaces, cores)
+    factory = EnvFactory.probed(small, cores)
+    with factory.make(1, np.random.default_rng(0)) as envs:
+        agent = Agent(small, factory.spaces, cores)
+        envs.wait_until_ready()
+        trainer = Trainer(agent, envs)
+        trainer.update()  # This one prepares the calls, on the real session.
         counter = agent.session.tf_session = _CountingSession(agent.session.tf_session)
-        pool.wait_until_ready()
-        Trainer(agent, pool).update(lambda fraction: None)
+        agent.session.watched = True
+        trainer.update()
     return sum(counter.counts) / steps
 
 

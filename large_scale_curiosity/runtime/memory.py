@@ -3,27 +3,23 @@
 import math
 
 from ..config import Config
+from ..envs import kinds
 from ..errors import UsageError
-from ..graph.policy import state_sizes
+from ..graph.components import chosen, is_stepwise
 from ..interfaces import Spaces
 
 _BASE = 0.9e9  # TensorFlow, the variables and the parts under way.
-_PER_ENV = {"atari": 1.5e6, "maze": 20e6, "gym": 0.0}
-_PER_RETRO_ENV = 30e6  # Each has a process.
-_FEATURE_BYTES = 4 * 512
 _TRAINING_BYTES = 0.5e6  # The activations of one image.
 
 
 def needed_bytes(config: Config, spaces: Spaces) -> float:
     """A low estimate of what one rank needs."""
-    per_step = math.prod(spaces.frame) * spaces.dtype.itemsize + 100
-    per_step += 4 * (spaces.sound + spaces.vector)
-    kept = 1 + 2 * (config.policy == "errorlstm") + 2 * getattr(config.options, "nthe", 0)
-    per_step += kept * _FEATURE_BYTES
-    per_env = config.rollout_steps * per_step + _PER_ENV.get(config.env_kind, _PER_RETRO_ENV)
-    per_env += 4 * config.nsegs_per_env * sum(state_sizes(config))
-    # A recurrent policy trains on a whole segment at once.
-    segment = config.nsteps_per_seg * _TRAINING_BYTES * (config.recurrent and spaces.is_image)
+    per_step = math.prod(spaces.frame) * spaces.dtype.itemsize + 100.0
+    per_step += sum(4 * math.prod(entry.shape) for entry in spaces.info.values())
+    per_step += sum(component.bytes_per_step(config) for component in chosen(config))
+    per_env = config.rollout_steps * per_step + kinds.of(config).bytes_per_env
+    whole_segments = spaces.is_image and not is_stepwise(config)
+    segment = config.nsteps_per_seg * _TRAINING_BYTES if whole_segments else 0
     return _BASE + config.envs_per_process * per_env + segment
 
 

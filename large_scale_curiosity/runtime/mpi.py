@@ -7,11 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import psutil
 
 from .. import files
 from ..errors import UsageError, install_hint
 from ..interfaces import Array, Comm
+from .stopping import Stopped
 
 T = TypeVar("T")
 
@@ -60,22 +62,45 @@ def describe(comm: Comm) -> str:
 
 
 class MpiComm(Comm):
+    """Each exchange begins with a vote on whether to go on, so one rank can stop all of them."""
+
     def __init__(self, mpi: Any) -> None:
         self._mpi = mpi
         self._world = mpi.COMM_WORLD
         self.rank, self.size = self._world.Get_rank(), self._world.Get_size()
+        self._stopped = False
+
+    def _vote(self, ballot: int) -> int:
+        """The highest: −1 to go on, 0 for a failure, or a signal's number."""
+        highest = np.array([ballot])
+        self._world.Allreduce(self._mpi.IN_PLACE, highest, self._mpi.MAX)
+        self._stopped = bool(highest[0] >= 0)
+        return int(highest[0])
+
+    def _go_on(self) -> None:
+        if (number := self._vote(-1)) >= 0:
+            raise Stopped(number)
+
+    def stop_all(self, number: int) -> None:
+        if not self._stopped:
+            self._vote(number)
+        self._world.Barrier()
 
     def sum_in_place(self, arrays: list[Array]) -> None:
+        self._go_on()
         for array in arrays:
             self._world.Allreduce(self._mpi.IN_PLACE, array)
 
     def broadcast(self, value: Any) -> Any:
+        self._go_on()
         return self._world.bcast(value)
 
     def gather(self, value: Any) -> list[Any]:
+        self._go_on()
         return self._world.gather(value) or []
 
     def all_gather(self, value: Any) -> list[Any]:
+        self._go_on()
         return list(self._world.allgather(value))
 
     def node_gather(self, value: Any) -> tuple[int, list[Any]]:

@@ -4,30 +4,34 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..config import FEATURE_FLAGS, Config, PolicyConfig
-from ..envs.scout import Scout
+from ..config import FEATURE_FLAGS, Config, NetworkConfig
+from ..envs import probe as probing
 from ..errors import UsageError
-from ..graph import rewards
-from ..interfaces import Array
+from ..graph.components import REGISTRIES
+from ..graph.rewards import METHODS
+from ..maths.moments import Moments
 from ..options import declared
-from ..settings.resolve import resolve
 from ..store.locate import may_mean
 from ..store.weights import SavedAgent
+from . import normalisation
 from .agent import Agent
 
-_VIEW_FLAGS = ("frame_stack", "colour", "obs_key", "vector_key")
+_VIEW_FLAGS = ("frame_stack", "obs_key", "read_as", "vector_key")
 
 
 def with_inherited(saved: SavedAgent, given: Mapping[str, Any]) -> dict[str, Any]:
     """`given`, over what a new run takes from a checkpoint: the flags that shape its networks."""
     method = saved.flags.get("method", Config.method)
-    names = ["method", *FEATURE_FLAGS, *_VIEW_FLAGS, *declared(PolicyConfig)]
-    names += declared(rewards.method(method).options)
-    if resolve({"method": given.get("method", method)}, with_env=False).method != method:
+    if str(given.get("method", method)).strip().lower() != method:
         raise UsageError(f"{saved.prefix} has the networks of --method {method}.")
-    # Dynamic Bottleneck's loss weights go with the game, not with the networks.
-    by_game = ("loss_kl_weight", "loss_nce_weight")
-    return {k: saved.flags[k] for k in names if k in saved.flags and k not in by_game} | dict(given)
+    names = {"method", *FEATURE_FLAGS, *_VIEW_FLAGS, *declared(NetworkConfig)}
+    for registry in REGISTRIES:
+        component = registry[saved.flags.get(registry.flag, getattr(Config, registry.flag))]
+        names |= declared(component.options).keys()
+    names -= set(METHODS[method].by_environment)
+    if not saved.flags.get("colour", True):  # Colour needs no asking for, and Atari refuses it.
+        names.add("colour")
+    return {name: value for name, value in saved.flags.items() if name in names} | dict(given)
 
 
 def with_recorded_source(saved: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,21 +41,24 @@ def with_recorded_source(saved: Mapping[str, Any], given: Mapping[str, Any]) -> 
     return dict(given) | ({"restore": recorded} if is_same else {})
 
 
-def start_estimate(scout: Scout, saved: SavedAgent | None, say: Callable[[str], None]) -> bool:
-    """Starts the random play for the observation statistics, unless the checkpoint has them."""
-    if saved is not None and saved.has_statistics:
+def start_estimate(
+    probe: probing.Probe, saved: SavedAgent | None, say: Callable[[str], None]
+) -> bool:
+    """Starts the random play for the observation statistics, if any are needed."""
+    if probe.spaces.symbols or (saved is not None and saved.has_statistics):
         return False
     if saved is not None:
         say(
             f"{saved.prefix} has no observation statistics, so they are estimated again from "
-            f"{scout.recipe.config.env}. The agent will differ a little from the one saved."
+            f"{probe.spec.config.env}. The agent will differ a little from the one saved."
         )
-    scout.start_random_play()
+    probe.start_random_play()
     return True
 
 
-def finish_estimate(scout: Scout) -> dict[str, Array]:
-    return dict(zip(("ob_mean", "ob_std"), scout.statistics(), strict=True))
+def finish_estimate(probe: probing.Probe, agent: Agent) -> None:
+    mean, deviation = probe.statistics()
+    normalisation.start(agent, Moments(mean, deviation**2, probing.RANDOM_STEPS))
 
 
 def check_layout(agent: Agent, saved: SavedAgent) -> None:
@@ -70,4 +77,4 @@ def load_weights(agent: Agent, saved: SavedAgent) -> None:
     adam = {name for name in variables if name.endswith(("/Adam", "/Adam_1", "_power"))}
     # Slots without their step count, or the reverse, would make the first steps far too large.
     unusable = set() if adam <= fitting.keys() else adam
-    agent.session.set_values({k: v for k, v in fitting.items() if k not in unusable})
+    agent.assign({k: v for k, v in fitting.items() if k not in unusable})

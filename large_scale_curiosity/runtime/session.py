@@ -2,121 +2,198 @@
 
 import functools
 import re
-import zlib
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..config import Config
-from ..errors import RunError
-from ..graph.framework import Tensor, hold_banners, spend_onednn_banner, tf
+from ..errors import RunError, UsageError
+from ..graph.framework import Tensor, hold_banners, prepare_call, spend_onednn_banner, tf
+from ..graph.losses import WRONG_SHAPE
 from ..graph.model import Model
 from ..interfaces import Array, Spaces
 from ..reports.timing import Stopwatch
 from . import devices, signals
 
+T = TypeVar("T")
 Feed = Mapping[Tensor, Any]
-_MOST_LANES = 8
+_MOST_THREADS = 8
+
+
+class Call:
+    """`Session.run` for fixed fetches and feeds, without most of its cost in Python.
+
+    It takes the feeds' values in order, and returns the fetches' as a list.
+    """
+
+    def __init__(self, session: "Session", fetches: Sequence[Any], feeds: Sequence[Tensor]) -> None:
+        self._session, self._feeds = session, list(feeds)
+        self._fetches = [session.model.graph.as_graph_element(fetch) for fetch in fetches]
+        self._dtypes = [feed.dtype.as_numpy_dtype for feed in feeds]
+        fed = [feed.name for feed in feeds]
+        targets = [x.name for x in self._fetches if isinstance(x, tf.Operation)]
+        names = list({x.name: None for x in self._fetches if x.name not in (*fed, *targets)})
+        places = {name: place for place, name in enumerate(names + fed)}
+        self._places = [places.get(fetch.name, -1) for fetch in self._fetches]
+        with session.device.arithmetic():
+            self._call = signals.deferring(
+                prepare_call, session.tf_session, fed, names, targets, session.run_options()
+            )
+
+    def __call__(self, *values: Any) -> list[Any]:
+        session = self._session
+        arrays = list(map(np.asarray, values, self._dtypes))
+        try:
+            if session.is_watched():
+                return session.run_watched(
+                    self._fetches, dict(zip(self._feeds, arrays, strict=True))
+                )
+            if session.on_gpu:
+                with session.device.arithmetic():
+                    found = signals.deferring(self._call, *arrays)
+            else:
+                found = signals.deferring(self._call, *arrays)
+        except tf.errors.ResourceExhaustedError:
+            raise RunError("The device ran out of memory. Try more --nminibatches.") from None
+        except tf.errors.InvalidArgumentError as error:
+            if WRONG_SHAPE not in error.message:
+                raise
+            words = re.search(
+                r"assertion failed: \[(.*?, which is)\] (.*) \[but has\] (.*)", error.message
+            )
+            raise UsageError(
+                "{} {} here, but has {}.".format(*words.groups()) if words else error.message
+            ) from None
+        found = [*found, *arrays, None]
+        return [found[place] for place in self._places]
 
 
 class Session:
-    """On a processor, each core takes whole parts, a *lane*, rather than a slice of every
-    operation. Its data then stays in its cache, and it never waits for another core.
+    """On a processor, each core takes whole parts in a thread of its own, rather than a slice
+    of every operation. Its data then stays in its cache, and it never waits for another core.
+
+    Attributes:
+        threads: How many parts run at once.
+        watched: Every run goes through `tf_session.run`, where it can be looked at.
     """
 
-    def __init__(self, config: Config, spaces: Spaces, cores: int, stopwatch: Stopwatch) -> None:
+    def __init__(
+        self, config: Config, spaces: Spaces, cores: int, stopwatch: Stopwatch, with_policy: bool
+    ) -> None:
         self.device = devices.choose(config)
         self.on_gpu = self.device.on_gpu
-        self.lanes = 1 if self.on_gpu else min(cores, _MOST_LANES)
+        self.threads = 1 if self.on_gpu else min(cores, _MOST_THREADS)
         self.stopwatch = stopwatch
+        self.watched = False
         with self.device.arithmetic():
-            self.model = Model(config, spaces, for_cpu=not self.on_gpu)
+            self.model = Model(config, spaces, not self.on_gpu, with_policy)
         settings = self.device.session_config(
-            intra_op_parallelism_threads=cores // self.lanes, inter_op_parallelism_threads=cores
+            intra_op_parallelism_threads=cores // self.threads, inter_op_parallelism_threads=cores
         )
         # On a processor, Grappler's passes cost more at the start than they ever save.
         settings.graph_options.rewrite_options.disable_meta_optimizer = not self.on_gpu
-        with hold_banners(), signals.deferred():
-            self.tf_session = tf.Session(graph=self.model.graph, config=settings)
-            spend_onednn_banner(settings)
-        self._threads = ThreadPoolExecutor(self.lanes)
+        with hold_banners():
+            self.tf_session = signals.deferring(tf.Session, "", self.model.graph, settings)
+            signals.deferring(spend_onednn_banner, settings)
+        self._pool = ThreadPoolExecutor(self.threads)
+        self._calls: dict[tuple[int, ...], tuple[Call, Any]] = {}
         self.run(self.model.initialise)
         if self.model.reward.after_init is not None:
             self.run(self.model.reward.after_init)
 
-    def run(self, fetches: Any, feed: Feed | None = None, in_lane: bool = False) -> Any:
-        """`Session.run`. `in_lane` keeps all its operations on the calling thread."""
-        options = tf.RunOptions(inter_op_thread_pool=-1 if in_lane and not self.on_gpu else 0)
+    def run_options(self) -> Any:
+        """On a processor, a run's operations all stay on the thread that calls it."""
+        return tf.RunOptions(inter_op_thread_pool=0 if self.on_gpu else -1)
+
+    def is_watched(self) -> bool:
+        return self.watched or self.stopwatch.is_tracing or devices.process.on_host is not None
+
+    def run_watched(self, fetches: list[Any], feed: Feed) -> list[Any]:
+        options = self.run_options()
         metadata = tf.RunMetadata() if self.stopwatch.wants_operations() else None
         if metadata is not None:
             options.trace_level = tf.RunOptions.SOFTWARE_TRACE
-        try:
-            with signals.deferred():
-                if self.on_gpu:
-                    result = self.device.run_on_gpu(
-                        self.tf_session, fetches, feed, options, metadata
-                    )
-                else:
-                    result = self.tf_session.run(fetches, feed, options, metadata)
-        except tf.errors.ResourceExhaustedError:
-            raise RunError("The device ran out of memory. Try more --nminibatches.") from None
+        run = self.tf_session.run
+        if self.on_gpu:
+            run = functools.partial(self.device.run_on_gpu, self.tf_session)
+        found: list[Any] = signals.deferring(run, fetches, feed, options, metadata)
         if metadata is not None:
             self.stopwatch.add_operations(metadata.step_stats)
-        return result
+        return found
 
-    def run_each(self, fetches: Any, feeds: Iterable[Feed]) -> Iterator[Any]:
-        """Runs the feeds side by side, and yields in order, so that sums repeat to the bit."""
-        waiting: deque[Future[Any]] = deque()
-        for feed in feeds:
-            waiting.append(self._threads.submit(self.run, fetches, feed, True))
-            if len(waiting) > self.lanes + 1:  # Enough to keep the lanes busy; more take memory.
+    def call(self, fetches: Sequence[Any], feeds: Sequence[Tensor]) -> Call:
+        """The `Call` for these, made once."""
+        key = (*map(id, fetches), 0, *map(id, feeds))
+        if key not in self._calls:  # The fetches are kept, so that their ids stay theirs.
+            self._calls[key] = Call(self, fetches, feeds), fetches
+        return self._calls[key][0]
+
+    def run(self, fetches: Any, feed: Feed | None = None) -> Any:
+        """As `tf.Session.run`."""
+        feed = feed or {}
+        found = self.call(tf.nest.flatten(fetches), list(feed))(*feed.values())
+        return tf.nest.pack_sequence_as(fetches, found)
+
+    def map(self, function: Callable[..., T], jobs: Sequence[Any]) -> Iterable[T]:
+        """Runs the jobs side by side, and yields in order, so that sums repeat to the bit."""
+        if len(jobs) == 1 or self.threads == 1:  # Handing over would gain nothing.
+            return map(function, jobs)
+        return self._side_by_side(function, jobs)
+
+    def _side_by_side(self, function: Callable[..., T], jobs: Sequence[Any]) -> Iterator[T]:
+        waiting: deque[Future[T]] = deque()
+        try:
+            for job in jobs:
+                waiting.append(self._pool.submit(function, job))
+                if len(waiting) > self.threads + 1:  # Enough to keep all busy; more take memory.
+                    yield waiting.popleft().result()
+            while waiting:
                 yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        finally:
+            for future in waiting:
+                future.cancel()
 
     def get_values(self) -> dict[str, Array]:
-        values: dict[str, Array] = self.run(self.model.variables)
-        return values
+        variables = self.model.variables
+        return dict(zip(variables, self.call(list(variables.values()), [])(), strict=True))
 
-    def set_values(self, values: Mapping[str, Array]) -> None:
+    def set_values(self, values: Mapping[str, Any]) -> None:
         """Sets those of the model's variables that `values` names."""
-        setters = {n: v.initializer for n, v in self.model.variables.items() if n in values}
-        self.run(setters, {op.inputs[1]: values[name] for name, op in setters.items()})
-
-    def fingerprint(self) -> int:
-        """A checksum of the trainable variables, which must all be finite."""
-        checksum = 0
-        for name, value in self.run(self.model.trainable).items():
-            if not np.isfinite(value).all():
-                raise RunError(f"Training diverged: {name} is no longer finite. Try a lower --lr.")
-            checksum = zlib.crc32(value.tobytes(), checksum)
-        return checksum
+        names = [name for name in values if name in self.model.variables]
+        setters = [self.model.variables[name].initializer for name in names]
+        if setters:
+            self.call(setters, [op.inputs[1] for op in setters])(*(values[name] for name in names))
 
     @functools.cached_property
-    def _meta_graph(self) -> bytes:
+    def meta_graph(self) -> bytes:
         with self.model.graph.as_default():
             meta = self.model.saver.export_meta_graph()
         return bytes(meta.SerializeToString())
 
-    def save(self, prefix: Path) -> None:
+    def save(self, values: Mapping[str, Array], prefix: Path) -> None:
+        """Has the Saver write `get_values`' earlier result. Any thread may call it at any time."""
+        graph, saver = self.model.graph, self.model.saver.saver_def
+        done = graph.as_graph_element(saver.save_tensor_name)
+        (writer,) = done.op.control_inputs
+        names = [name.decode() for name in tf.get_static_value(writer.inputs[1])]
+        feed: dict[Any, Any] = {
+            x: values[name]
+            for name, x in zip(names, writer.inputs[3:], strict=True)
+            if name in values
+        }
+        feed[saver.filename_tensor_name] = str(prefix.resolve())
         try:
-            with self.model.graph.as_default():
-                self.model.saver.save(
-                    self.tf_session,
-                    str(prefix.resolve()),
-                    write_meta_graph=False,
-                    write_state=False,
-                )
+            signals.deferring(self.tf_session.run, done, feed, self.run_options())
         except tf.errors.OpError as error:
             # The system's own words, such as "No space left on device", follow the file's name.
             cause = re.search(r"; (.+)", error.message)
             raise OSError(cause[1] if cause else error.message) from None
-        prefix.with_name(f"{prefix.name}.meta").write_bytes(self._meta_graph)
+        prefix.with_name(f"{prefix.name}.meta").write_bytes(self.meta_graph)
 
     def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        self._pool.shutdown(cancel_futures=True)
         self.tf_session.close()

@@ -1,147 +1,77 @@
-"""Checks a run's request, then brings up its folder, environments and agent."""
+"""Checks a planned run, then brings up its folder, environments and agent."""
 
-import os
-from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 from ..config import Config
-from ..envs.scout import RANDOM_STEPS
+from ..envs import kinds
+from ..envs import probe as probing
 from ..errors import UsageError, require_extra
-from ..graph.model import check_spaces
-from ..interfaces import Comm, State
+from ..graph.components import check_spaces
+from ..interfaces import SCREEN, VECTOR, Comm
 from ..maths import seeding
-from ..maths.schedules import horizon_in_use
-from ..settings.resolve import resolve, resolve_resumed
-from ..settings.yaml_files import refuse_stored_code
+from ..settings.resolve import resolve
 from ..store import folder as folders
 from ..store.checkpoints import PREFIX, Checkpoints
-from ..store.state_files import read_state
-from ..store.weights import SavedAgent, read_agent
+from ..store.weights import read_agent
 from . import devices, hardware, restoring
 from .agent import Agent
-from .arena import Arena, scout_for
+from .environments import EnvFactory, probe
 from .memory import check_memory
 from .mpi import from_root
+from .planning import Plan, Say
+from .snapshots import writing_to
 from .trainer import Trainer
-
-Say = Callable[[str], None]
-PathLike = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What is to run, and where.
-
-    Attributes:
-        resumed: The folder already holds this run.
-        checkpoint: The run's own checkpoint to go on from, if it has one.
-        state: What that checkpoint holds besides variables.
-        borrowed: The agent that `--restore` names, if the run starts from it.
-        keeps_config: There is nothing to train, so the length that the run aims for stands.
-    """
-
-    config: Config
-    folder: Path
-    resumed: bool = False
-    checkpoint: Path | None = None
-    state: State | None = None
-    borrowed: SavedAgent | None = None
-    keeps_config: bool = False
-
-
-def plan_new(given: Mapping[str, Any], logdir: PathLike | None, comm: Comm, say: Say) -> Plan:
-    borrowed = None
-    if given.get("restore"):
-        borrowed = read_agent(given["restore"], say)
-        exact = {"restore": str(borrowed.prefix.resolve())}
-        given = restoring.with_inherited(borrowed, given) | exact
-    config = resolve(given)
-    return Plan(config, from_root(comm, lambda: folders.choose(logdir, config)), borrowed=borrowed)
-
-
-def plan_resumed(
-    given: Mapping[str, Any], folder: Path, comm: Comm, say: Say, cleanup: ExitStack
-) -> Plan:
-    saved = folders.read_flags(folder)
-    refuse_stored_code(saved, given)
-    config = resolve_resumed(saved, restoring.with_recorded_source(saved, given))
-    if comm.rank == 0:
-        cleanup.enter_context(folders.locked(folder))
-    if Checkpoints(folder).were_removed():
-        raise UsageError(
-            f"{folder} has logs, but its checkpoints are gone. To run it again, use "
-            f"--config {folder / folders.CONFIG} with a new --logdir."
-        )
-    checkpoint = from_root(comm, lambda: Checkpoints(folder).newest_intact(say))
-    if 0 < (horizon := horizon_in_use(config.flags())) < config.num_timesteps:
-        say(f"The schedules end at {horizon:,} steps, and keep their last values from there.")
-    if checkpoint is None:
-        say("The run stopped before its first checkpoint, so it starts again.")
-        borrowed = read_agent(config.restore, say) if config.restore else None
-        return Plan(config, folder, True, borrowed=borrowed)
-    state, before = read_state(checkpoint), resolve(saved, with_env=False)
-    done = state["ranks"][0]["timesteps"]
-    if config.save_period and (config.save_freq != before.save_freq or not before.save_period):
-        _refuse_renumbering(folder, config.save_freq, done)
-    if config.num_timesteps <= done and config.num_timesteps != before.num_timesteps:
-        say(f"The run already has {done:,} steps, and --num_timesteps counts from its start.")
-        return Plan(config, folder, True, checkpoint, state, keeps_config=True)
-    return Plan(config, folder, True, checkpoint, state)
-
-
-def _refuse_renumbering(folder: Path, save_freq: int, done: int) -> None:
-    if (highest := Checkpoints(folder).highest_kept_model()) > done // save_freq:
-        raise UsageError(
-            f"With --save_freq {save_freq}, the run would write over model_{highest}.ckpt. Keep "
-            f"the earlier one, or first move the model_<n> files out of {folder}."
-        )
 
 
 def start(
     plan: Plan, share: hardware.Share, comm: Comm, say: Say, cleanup: ExitStack
-) -> tuple[Trainer, Arena]:
+) -> tuple[Plan, Trainer, EnvFactory]:
     """Workers make the environments and play at random while TensorFlow loads."""
-    config, root = plan.config, comm.rank == 0
-    scout = cleanup.enter_context(scout_for(config))
-    arena, spaces = Arena.from_scout(config, scout, share.cores), scout.survey.spaces
+    trial = cleanup.enter_context(probe(plan.config, restarts=plan.restarts))
+    if not plan.resumed:
+        plan = replace(plan, config=resolve(plan.given, spaces=trial.spaces))
+    config, root, spaces = plan.config, comm.rank == 0, trial.spaces
+    factory = EnvFactory.of(config, trial, share.cores)
     devices.check(config, say, comm)
-    _check(plan, arena, share)
+    _check(plan, factory, share)
     estimating = (
-        root and not plan.checkpoint and restoring.start_estimate(scout, plan.borrowed, say)
+        root and not plan.checkpoint and restoring.start_estimate(trial, plan.borrowed, say)
     )
-    # The update's number keeps episodes new if the rank count changes and none can be replayed.
-    updates = plan.state["ranks"][0]["updates"] if plan.state else 0
-    rng = seeding.stream(config.seed, comm.rank, "environments", updates)
+    # With these counters, episodes that cannot be replayed are new ones.
+    counters = [plan.updates, *([plan.restarts] if plan.restarts else [])]
+    rng = seeding.stream(config.seed, comm.rank, "environments", *counters)
     first_number = comm.rank * config.envs_per_process
-    pool = cleanup.enter_context(arena.pool(config.envs_per_process, rng, first_number))
+    envs = cleanup.enter_context(factory.make(config.envs_per_process, rng, first_number))
 
     cleanup.enter_context(hardware.keeping_freed_memory())
     agent = Agent(config, spaces, share.cores, comm)
+    for flag in () if plan.resumed else agent.model.idle_weights():
+        raise UsageError(f"--{flag} weighs no loss of this run, so it would have no effect.")
     saved = read_agent(plan.checkpoint / PREFIX, say) if plan.checkpoint else plan.borrowed
     if saved is not None:
         saved.check_fits(spaces, config.env)
         restoring.load_weights(agent, saved)
     if root:
-        _claim_folder(plan, arena, agent, say, cleanup)
+        _claim_folder(plan, factory, agent, say, cleanup)
     if estimating:
-        say(f"Estimating the observation statistics from {RANDOM_STEPS:,} random steps.")
-        agent.session.set_values(restoring.finish_estimate(scout))
-    scout.close()
+        say(f"Estimating the observation statistics from {probing.RANDOM_STEPS:,} random steps.")
+        restoring.finish_estimate(trial, agent)
+    trial.close()
     if comm.size > 1:
-        agent.session.set_values(from_root(comm, agent.session.get_values))
-    pool.wait_until_ready()
-    trainer = Trainer(agent, pool)
+        agent.assign(from_root(comm, agent.session.get_values))
+    envs.wait_until_ready()
+    trainer = Trainer(agent, envs)
     if plan.state:
-        say(f"Resuming after update {updates:,}: replaying the episodes under way.")
-        trainer.set_state(plan.state["ranks"], say)
-    return trainer, arena
+        trainer.set_state(plan.state["ranks"], plan.new_episodes, say)
+    elif agent.hooks.warm_up_steps:
+        say("Warming up on random steps.")
+        trainer.warm_up()
+    return plan, trainer, factory
 
 
-def _check(plan: Plan, arena: Arena, share: hardware.Share) -> None:
-    config, spaces = plan.config, arena.survey.spaces
+def _check(plan: Plan, factory: EnvFactory, share: hardware.Share) -> None:
+    config, spaces = plan.config, factory.spaces
     check_spaces(config, spaces)
     check_memory(config, spaces, share.memory)
     if plan.borrowed is not None:
@@ -149,37 +79,62 @@ def _check(plan: Plan, arena: Arena, share: hardware.Share) -> None:
     if config.wandb != "off":
         require_extra("wandb", "wandb", "--wandb")
     is_new = not plan.resumed and plan.borrowed is None
-    if is_new and config.vector_key != Config.vector_key and not spaces.vector:
+    if is_new and config.vector_key != Config.vector_key and VECTOR not in spaces.info:
         raise UsageError(
             f"--vector_key {config.vector_key} needs --aux_input, and that entry in the `info` of "
             f"{config.env}."
         )
-    if config.video_every and config.env_kind == "gym":
-        filmed = Arena.surveyed(config, share.cores, pictures=True)
-        if filmed.survey.picture is None and not spaces.is_image:
+    if config.video_every and not (kinds.of(config).has_screen or spaces.is_image):
+        filmed = EnvFactory.probed(config, share.cores, for_video=True)
+        if SCREEN not in filmed.spaces.info:
             raise UsageError(f"--video_every: {config.env} has no pictures to film.")
 
 
-def _claim_folder(plan: Plan, arena: Arena, agent: Agent, say: Say, cleanup: ExitStack) -> None:
+def _claim_folder(
+    plan: Plan, factory: EnvFactory, agent: Agent, say: Say, cleanup: ExitStack
+) -> None:
     """Comes after every check, so that a refused run leaves nothing behind."""
     if not plan.resumed:
         cleanup.enter_context(folders.locked(plan.folder))
         folders.refuse_occupied(plan.folder)
-    if plan.checkpoint:
-        Checkpoints(plan.folder).rewind_to(plan.checkpoint)
-    config, spaces, ranks = plan.config, arena.survey.spaces, agent.comm.size
-    shape = "×".join(map(str, spaces.observation))
-    cores = f"{arena.cores} core{'s' * (arena.cores > 1)}"
-    about = {
-        "environment": f"{config.env}, observations {shape}, {spaces.actions}",
-        **arena.survey.about,
-        "method": f"{config.method}, features {config.feat_learning}, policy {config.policy}",
-        "rollout": f"{ranks * config.envs_per_process} environments × {config.rollout_steps} steps"
-        + f" on {ranks} ranks" * (ranks > 1),
-        "device": f"{agent.session.device.name}, {cores}, {config.precision}",
-    }
-    if not plan.keeps_config:
-        folders.write_config(plan.folder, config, about | {"ranks": ranks})
-    Checkpoints(plan.folder).begin()
+    about = _describe(factory, agent)
+    with writing_to(plan.folder):
+        if plan.checkpoint:
+            Checkpoints(plan.folder).rewind_to(plan.checkpoint)
+        if not plan.keeps_config:
+            facts = about | {"ranks": agent.comm.size}
+            folders.write_config(plan.folder, plan.config, facts, plan.restarted_after)
+        Checkpoints(plan.folder).begin()
     for name, fact in (about | {"folder": plan.folder}).items():
         say(f"{name:<12} {fact}")
+
+
+def _describe(factory: EnvFactory, agent: Agent) -> dict[str, object]:
+    config, spaces, ranks, cores = agent.config, factory.spaces, agent.comm.size, factory.cores
+    rollout = f"{ranks * config.envs_per_process} environments × {config.rollout_steps} steps"
+    if ranks > 1:
+        rollout += f" on {ranks} ranks"
+    if config.minibatches_of == "paper" and config.nminibatches > config.segments:
+        rollout += (
+            f"; {config.segments} minibatches and not {config.nminibatches}, since the paper's "
+            "are whole segments (--minibatches_of steps splits them)"
+        )
+    shape = "×".join(map(str, spaces.observation))
+    return {
+        "environment": f"{config.env}, observations {shape}, {spaces.actions}",
+        **factory.about,
+        "method": f"{config.method}, features {config.feat_learning}, policy {config.policy}",
+        "rewards": _rewards(config),
+        "rollout": rollout,
+        "device": f"{agent.session.device.name}, {cores} {'core' if cores == 1 else 'cores'}, "
+        f"{config.precision}",
+    }
+
+
+def _rewards(config: Config) -> str:
+    treated = {"clip": "clipped to ±1", "sign": "by its sign", "raw": "as it is"}[config.ext_reward]
+    task = f"{config.ext_coeff:g} × the task's reward, {treated}"
+    bonus = f"{config.int_coeff:g} × the bonus"
+    if not config.ext_coeff:
+        return f"{bonus}; the task's reward is ignored (--ext_coeff 0)"
+    return f"{bonus} + {task}" if config.int_coeff else task

@@ -9,18 +9,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..batch import Batch
 from ..config import Config
+from ..envs.names import names_env
 from ..errors import UsageError
+from ..graph.distributions import draw_noise
 from ..graph.model import value_weights
-from ..interfaces import Array, Batch, Comm, Spaces
+from ..graph.rewards import METHODS
+from ..interfaces import VECTOR, Array, Comm, Spaces
 from ..maths import seeding
 from ..settings.resolve import resolve, tidy_names
 from ..settings.yaml_files import refuse_stored_code
 from ..store.weights import SavedAgent, read_agent
 from . import devices, hardware, restoring
+from .actor import ActingState
 from .agent import Agent
-from .arena import scout_for
-from .rollout import GAME_REWARDS
+from .environments import probe
 
 
 class TrainedAgent:
@@ -40,12 +44,17 @@ class TrainedAgent:
         self.graph = agent.model.graph
         self.session = agent.session.tf_session
         self._rng = seeding.stream(self.config.seed, 0, "loaded")
-        self._carried: dict[str, Array] = {}
+        self._state: ActingState | None = None
 
     def get_ac_value_nlp(
-        self, ob: ArrayLike, reward: ArrayLike | None = None, vector: ArrayLike | None = None
+        self,
+        ob: ArrayLike,
+        reward: ArrayLike | None = None,
+        vector: ArrayLike | None = None,
+        *,
+        greedy: bool = False,
     ) -> tuple[Array, Array, Array]:
-        """Samples actions for observations `[B, 84, 84, 4]`.
+        """Samples actions for observations `[B, *observation]`, or takes the likeliest.
 
         A recurrent agent carries its state from call to call; see `reset`. One trained with
         `--aux_input` also reads the last `reward` `[B]` and the environment's `vector`.
@@ -56,24 +65,24 @@ class TrainedAgent:
         """
         ob = self._observations("ob", ob, "B")
         envs, config, space = len(ob), self.config, self.spaces.actions
-        if self._carried and len(self._carried["starts"]) != envs:
+        actor = self._agent.actor
+        state = self._state or ActingState.initial(envs, space, actor.state_size)
+        if len(state.starts) != envs:
             raise UsageError(
-                f"The agent remembers {len(self._carried['starts'])} environments, but ob has "
-                f"{envs}. Call reset() first."
+                f"The agent remembers {len(state.starts)} environments, but ob has {envs}. Call "
+                "reset() first."
             )
-        observed = {"observations": ob[:, None], "starts": np.ones((envs, 1), bool)} | self._carried
-        if reward is not None:
-            shaped = GAME_REWARDS[config.ext_reward](np.asarray(reward, np.float32))
-            observed["previous_rewards"] = shaped.reshape(envs, 1)
-        if vector is not None and config.aux_input:
-            observed["vector"] = np.reshape(vector, (envs, 1, self.spaces.vector))
-        found = self._agent.act(observed, self._rng)
-        if config.recurrent or config.aux_input:
-            self._carried = {
-                "starts": np.zeros((envs, 1), bool),
-                "previous_actions": found["actions"],
-            }
-            self._carried |= {"state": found["state"]} if config.recurrent else {}
+        rewards = np.zeros(envs) if reward is None else np.reshape(reward, envs)
+        state.after_step(config, rewards, state.starts[:, 0])
+        info = {}
+        if config.aux_input and VECTOR in self.spaces.info:
+            shape = (envs, *self.spaces.info[VECTOR].shape)
+            info[VECTOR] = np.zeros(shape) if vector is None else np.reshape(vector, shape)
+        noise = draw_noise(space, self._rng, envs, 1)
+        found = actor(ob[:, None], info, state, np.zeros_like(noise) if greedy else noise)
+        if actor.state_size or config.aux_input:
+            state.after_acting(found)
+            state.starts[:], self._state = False, state
         actions = found["actions"][:, 0].copy()
         if space.kind == "continuous":
             actions = np.clip(actions, space.low, space.high).astype(np.float32)
@@ -83,20 +92,24 @@ class TrainedAgent:
     def reset(self, which: ArrayLike | None = None) -> None:
         """Forgets the past: of all environments, or of those in a mask or a list of rows."""
         if which is None:
-            self._carried = {}
-        elif self._carried and np.size(which):
-            self._carried["starts"][np.asarray(which)] = True
+            self._state = None
+        elif self._state and np.size(which):
+            self._state.starts[np.asarray(which)] = True
 
     def calculate_loss(
-        self, ob: ArrayLike, last_ob: ArrayLike, acs: ArrayLike, sound: ArrayLike | None = None
+        self, ob: ArrayLike, last_ob: ArrayLike, acs: ArrayLike, *entries: ArrayLike, **info: Any
     ) -> Array:
         """The intrinsic reward `[B, T]`, before any scaling.
+
+        Each row is taken for the start of an episode, and a method with memory has a new one.
 
         Args:
             ob: `[B, T, 84, 84, 4]`.
             last_ob: The observation after the last step, `[B, 1, 84, 84, 4]`.
             acs: `[B, T]`.
-            sound: For `--method audio`, the sound features that each action made, `[B, T, 512]`.
+            *entries: The entries of `info` that the method reads, as each step returned them:
+                `[B, T, n]`, in the method's order.
+            **info: The same, by name.
         """
         ob, last = (
             self._observations("ob", ob, "B", "T"),
@@ -114,16 +127,16 @@ class TrainedAgent:
             and not ((actions >= 0) & (actions < space.counts) & (actions % 1 == 0)).all()
         ):
             raise UsageError(f"acs has values that are none of this agent's {space}.")
-        arrays = {
-            "observations": np.concatenate([ob, last], 1),
-            "actions": actions.astype(space.dtype),
-            "starts": np.zeros((envs, steps + 1), bool),
-        }
-        if self.spaces.sound:
-            if np.shape(sound) != (envs, steps, self.spaces.sound):  # type: ignore[arg-type]
-                raise UsageError(f"This agent needs sound={[envs, steps, self.spaces.sound]}.")
-            arrays["sound"] = np.pad(np.asarray(sound), [(0, 0), (1, 0), (0, 0)])
-        return self._agent.score(Batch(steps, arrays), self._rng)
+        names, tables = METHODS.of(self.config).info(self.config), {}
+        info |= dict(zip(names, entries, strict=False))
+        for name in names:
+            shape = (envs, steps, *self.spaces.info[name].shape)
+            if np.shape(info.get(name, ())) != shape:
+                raise UsageError(f"This agent needs {name}={list(shape)}.")
+            tables[name] = np.pad(np.asarray(info[name], np.float32), [(0, 0), (1, 0), (0, 0)])
+        observations = np.concatenate([ob, last], 1)
+        batch = Batch.of(self.spaces, observations, actions.astype(space.dtype), info=tables)
+        return self._agent.score(batch, self._agent.hooks.initial_memory(envs), self._rng)[0]
 
     def _observations(self, name: str, value: ArrayLike, *leading: str) -> Array:
         array, shape = np.asarray(value), self.spaces.observation
@@ -131,8 +144,8 @@ class TrainedAgent:
             wanted = ", ".join(map(str, (*leading, *shape)))
             raise UsageError(f"{name} must have shape [{wanted}], not {list(array.shape)}.")
         converted = array.astype(self.spaces.dtype, copy=False)
-        if self.spaces.is_image and converted is not array and (converted != array).any():
-            raise UsageError(f"{name} must hold whole pixel values from 0 to 255.")
+        if converted.dtype == np.uint8 and converted is not array and (converted != array).any():
+            raise UsageError(f"{name} must hold whole numbers from 0 to 255.")
         return converted
 
     @contextlib.contextmanager
@@ -149,7 +162,7 @@ def configure(saved: SavedAgent, given: Mapping[str, Any], with_env: bool) -> Co
     """A checkpoint's settings under the user's. Inference is in float32 unless they say."""
     given = tidy_names(given)
     if with_env:
-        if not {"env", "env_kind"} & (saved.flags | given).keys():
+        if not names_env(saved.flags | given):
             raise UsageError(f"{saved.prefix} does not record its game. Name it with --env.")
         refuse_stored_code(saved.flags, given)
     flags = saved.flags | {"precision": "float32"}
@@ -164,10 +177,10 @@ def revive(saved: SavedAgent, config: Config, cores: int, say: Callable[[str], N
     agent = Agent(config, saved.spaces, cores)
     restoring.load_weights(agent, saved)
     if not saved.has_statistics:
-        with scout_for(config) as scout:
-            saved.check_fits(scout.survey.spaces, config.env)
-            restoring.start_estimate(scout, saved, say)
-            agent.session.set_values(restoring.finish_estimate(scout))
+        with probe(config) as trial:
+            saved.check_fits(trial.spaces, config.env)
+            restoring.start_estimate(trial, saved, say)
+            restoring.finish_estimate(trial, agent)
     return agent
 
 
@@ -184,14 +197,14 @@ def load_agent(path: str | os.PathLike[str], **flags: Any) -> TrainedAgent:
         warnings.warn(message, stacklevel=2)
 
     saved = read_agent(path, say)
-    names_env = bool({"env", "env_kind"} & flags.keys())
-    if not saved.has_statistics and not names_env:
+    has_env = names_env(flags)
+    if not saved.has_statistics and not has_env:
         raise UsageError(
             f"{saved.prefix} has no observation statistics: they are in its .meta file, which is "
             "missing or lacks them. Name the game, as env=…, to estimate them again."
         )
-    config = configure(saved, flags, with_env=names_env)
-    if names_env and saved.has_statistics:
-        with scout_for(config) as scout:
-            saved.check_fits(scout.survey.spaces, config.env)
+    config = configure(saved, flags, with_env=has_env)
+    if has_env and saved.has_statistics:
+        with probe(config) as trial:
+            saved.check_fits(trial.spaces, config.env)
     return TrainedAgent(revive(saved, config, hardware.claim_share(Comm()).cores, say))

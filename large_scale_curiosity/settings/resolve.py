@@ -1,24 +1,33 @@
 """Makes a checked `Config` from the options that the user gave."""
 
 import dataclasses
-from collections.abc import Mapping
+import functools
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..config import Config, PolicyConfig
-from ..envs.names import PYTHON_FACTORY, settle_env
-from ..errors import UsageError, suggestion
-from ..graph import rewards
+import yaml
+
+from .. import files
+from ..config import Config
+from ..envs import kinds
+from ..envs.names import PYTHON_FACTORY, factory_of, settle_env
+from ..errors import UsageError
+from ..graph.components import REGISTRIES, chosen, is_stepwise, wanted_info
+from ..graph.rewards import METHODS
+from ..interfaces import Spaces
 from ..maths.schedules import schedule
 from ..options import Option, declared, parse_fields
+from .synonyms import suggest_option
 
 _LONGEST_ROLLOUT = 2**31
 
 
 def all_options() -> dict[str, Option]:
-    """The general options and those of every method."""
+    """The general options and those of every component."""
     known = dict(declared(Config))
-    for name in rewards.method_names():
-        known |= declared(rewards.method(name).options)
+    for registry in REGISTRIES:
+        for name in registry.names():
+            known |= declared(registry[name].options)
     return known
 
 
@@ -29,91 +38,109 @@ def tidy_names(given: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in given.items():
         name = known.get(str(key).strip().strip("-_").replace("-", "_").lower())
         if name is None:
-            raise UsageError(f"There is no option {key!r}.{suggestion(str(key), known.values())}")
+            hint = suggest_option(str(key), known.values())
+            raise UsageError(f"There is no option {key!r}.{hint}")
         if name in tidy:
             raise UsageError(f"The option {name} is given twice.")
         tidy[name] = value
     return tidy
 
 
-def resolve(given: Mapping[str, Any], *, with_env: bool = True) -> Config:
-    """The paper's defaults, under the method's, under `given`.
+def resolve(
+    given: Mapping[str, Any], *, with_env: bool = True, spaces: Spaces | None = None
+) -> Config:
+    """The paper's defaults, under those for other environments, the components' and `given`.
 
     Args:
         given: Values by option. `env` may be a function that makes the environment.
         with_env: Check the environment too. A loaded agent can act without it.
+        spaces: The environment's. Without them, the defaults that go by them are left out.
     """
     given = tidy_names(given)
-    factory = given["env"] if callable(given.get("env")) else None
-    if factory is not None:
-        given["env"] = PYTHON_FACTORY
-    name = given["method"] = str(given.get("method", Config.method)).strip().lower()
-    method = rewards.method(name)
-    _refuse_foreign_options(given, name)
-    values = _implied_defaults(given) | dict(method.defaults) | given
-    options = method.options(**parse_fields(method.options, values))
-    config = Config(**parse_fields(Config, values), options=options, factory=factory)
-    if with_env:
-        config = settle_env(config, given)
-    config = method.settle(config, given)
-    for check in (_check_reward, _check_features, _check_policy, _check_rollout):
+    config = _assemble(given, {}, with_env)
+    if with_env and not kinds.of(config).papers:
+        # The task's reward is left as it is, whatever a method's authors did to Atari's.
+        config = _assemble({"ext_reward": "raw"} | given, _defaults_for(spaces), with_env)
+        config = _choose_minibatches(config, given, spaces)
+    for component in chosen(config):
+        config = component.settle(config, given)
+    for check in (_check_reward, _check_values, _check_rollout):
         check(config)
     return config
 
 
-def _refuse_foreign_options(given: Mapping[str, Any], method: str) -> None:
-    own = declared(Config) | declared(rewards.method(method).options)
-    for flag in given.keys() - own.keys():
-        owners = [n for n in rewards.method_names() if flag in declared(rewards.method(n).options)]
-        raise UsageError(f"--{flag} is for --method {' or '.join(owners)}, not {method}.")
+@functools.cache
+def _defaults() -> dict[str, dict[str, Any]]:
+    return dict(yaml.safe_load((files.DATA / "defaults.yaml").read_bytes()))
 
 
-def _implied_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
-    policy = PolicyConfig(**parse_fields(PolicyConfig, given))
-    implied: dict[str, Any] = {}
-    if policy.num_vf == 2:
-        implied |= {"ext_coeff": 1, "ext_reward": "raw"}
-    if policy.policy == "errorlstm":
-        implied["lstm1_size"] = 256
-    return implied
+def _defaults_for(spaces: Spaces | None) -> dict[str, Any]:
+    blocks = _defaults()
+    if spaces is None or spaces.is_image or spaces.image:
+        return blocks["any"]
+    return blocks["any"] | blocks["symbols" if spaces.symbols else "flat"]
+
+
+def _assemble(given: dict[str, Any], defaults: Mapping[str, Any], with_env: bool) -> Config:
+    factory = factory_of(given.get("env"))
+    given = given | ({"env": PYTHON_FACTORY} if factory else {})
+    own: dict[str, Any] = {}
+    for registry in REGISTRIES:  # The method's defaults come first, and may choose the others.
+        name = {**defaults, **own, **given}.get(registry.flag, getattr(Config, registry.flag))
+        given[registry.flag] = name = str(name).strip().lower()
+        own = {**registry[name].defaults, **own}
+    values = {**defaults, **own, **given}
+    if declared(Config)["num_vf"].parse(given.get("num_vf", 1)) == 2:
+        values = {"ext_coeff": 1, "ext_reward": "raw"} | values
+    groups = {r.options_field: r[given[r.flag]].options for r in REGISTRIES}
+    _refuse_foreign_options(given, groups.values())
+    options = {name: group(**parse_fields(group, values)) for name, group in groups.items()}
+    config = Config(**parse_fields(Config, values), **options, factory=factory)
+    return settle_env(config, given, wanted_info(config)) if with_env else config
+
+
+def _refuse_foreign_options(given: Mapping[str, Any], groups: Collection[type]) -> None:
+    """Those of a component that was not chosen. Only a method's are refused at their defaults."""
+    for flag in given.keys() - {name for group in (Config, *groups) for name in declared(group)}:
+        for registry in REGISTRIES:
+            owners = [n for n in registry.names() if flag in declared(registry[n].options)]
+            if not owners:
+                continue
+            option = declared(registry[owners[0]].options)[flag]
+            if registry is METHODS or option.parse(given[flag]) != option.default:
+                raise UsageError(
+                    f"--{flag} is for --{registry.flag} {' or '.join(owners)}, not "
+                    f"{given[registry.flag]}."
+                )
+
+
+def _choose_minibatches(config: Config, given: Collection[str], spaces: Spaces | None) -> Config:
+    """Single steps mix best. Images go by segments if they can, since neighbours share work."""
+    unit, count = config.minibatches_of, config.nminibatches
+    if "minibatches_of" not in given:
+        is_flat = spaces is not None and not spaces.is_image
+        unit = (
+            "steps" if is_stepwise(config) and (is_flat or count > config.segments) else "segments"
+        )
+    if "nminibatches" not in given:
+        count = min(count, config.segments * (config.nsteps_per_seg if unit == "steps" else 1))
+    return dataclasses.replace(config, minibatches_of=unit, nminibatches=count)
 
 
 def _check_reward(config: Config) -> None:
     if config.ext_coeff == 0 and config.int_coeff == 0:
         raise UsageError("--ext_coeff and --int_coeff are both 0, so there is nothing to learn.")
-    unset = (Config.gamma_ext, rewards.method(config.method).defaults.get("gamma_ext"))
+    unset = (Config.gamma_ext, METHODS.of(config).defaults.get("gamma_ext"))
     if config.num_vf == 1 and config.gamma_ext not in unset:
         raise UsageError("--gamma_ext has no effect without --num_vf 2.")
     for text in (config.lr_schedule, config.ent_schedule, config.int_schedule):
         schedule(text, 1)
 
 
-def _check_features(config: Config) -> None:
-    space = config.feat_learning
-    if config.decodes_pixels:
-        for flag in ("layernorm", "feat_sharedWpol"):
-            if getattr(config, flag):
-                raise UsageError(f"--{flag} works with --feat_learning none or idf, not {space}.")
-    if space == "pix2pix" and config.dyn_from_pixels:
-        raise UsageError("pix2pix already predicts from pixels, so leave out --dyn_from_pixels.")
-
-
-def _check_policy(config: Config) -> None:
-    def refuse_changed(flags: tuple[str, ...], needs: str) -> None:
-        for flag in flags:
-            if getattr(config, flag) != declared(Config)[flag].default:
-                raise UsageError(f"--{flag} has no effect without {needs}.")
-
-    if not config.recurrent:
-        refuse_changed(("lstm1_size", "lstm2_size"), "a recurrent --policy, such as lstm")
-    if config.value_head == "scalar":
-        refuse_changed(("value_transform", "value_bins", "value_limit"), "--value_head categorical")
-    reads_pixels = config.feat_learning == "pix2pix" or config.dyn_from_pixels
-    if config.policy == "errorlstm" and reads_pixels:
-        raise UsageError(
-            "--policy errorlstm needs a forward model from features to features, so neither "
-            "pix2pix nor --dyn_from_pixels."
-        )
+def _check_values(config: Config) -> None:
+    for flag in ("value_transform", "value_bins", "value_limit"):
+        if config.value_head == "scalar" and getattr(config, flag) != getattr(Config, flag):
+            raise UsageError(f"--{flag} has no effect without --value_head categorical.")
 
 
 def _check_rollout(config: Config) -> None:
@@ -126,27 +153,15 @@ def _check_rollout(config: Config) -> None:
     steps = config.rollout_steps * config.envs_per_process
     if steps > _LONGEST_ROLLOUT:
         raise UsageError(f"A rollout of {steps:,} steps is too large for any machine's memory.")
-
-
-def resolve_resumed(saved: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
-    """A saved run's configuration. `given` may change only what has no effect on learning."""
-    given = tidy_names(given)
-    options = all_options()
-    if not options["save_period"].parse(given.get("save_period", True)):
-        given.setdefault("save_freq", Config.save_freq)
-    config = resolve({**saved, **given})
-    before = resolve(saved, with_env=False)
-    old = before.flags()
-    for name, value in config.flags().items():
-        # A function has no name to compare, and may be given in either form.
-        is_factory = name == "env" and ":" in value and PYTHON_FACTORY in (value, old[name])
-        is_fixed = name in given and not options[name].incidental and not is_factory
-        if is_fixed and value != old.get(name):
-            raise UsageError(
-                f"This run has --{name} {old.get(name)}, which --resume cannot change. To "
-                "start a new run from its weights, use --restore."
-            )
-    if config.num_timesteps == before.num_timesteps:
-        return config
-    # Extending a run keeps the schedules' horizon.
-    return dataclasses.replace(config, schedule_steps=before.schedule_steps or before.num_timesteps)
+    unit, count = config.minibatches_of, config.nminibatches
+    needs_segments = f"--policy {config.policy} with --method {config.method} needs whole segments"
+    if unit == "steps" and not is_stepwise(config):
+        raise UsageError(f"{needs_segments}, so no --minibatches_of steps.")
+    if unit == "steps" and count > steps:
+        raise UsageError(f"--nminibatches {count} is more than a rollout's {steps} steps.")
+    if unit == "segments" and count > config.segments:
+        why = "" if is_stepwise(config) else f", and {needs_segments}"
+        raise UsageError(
+            f"--nminibatches {count} is more than a rollout's {config.segments} segments{why}. "
+            "Lower it, or raise --envs_per_process or --nsegs_per_env."
+        )

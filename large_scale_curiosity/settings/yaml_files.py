@@ -11,6 +11,7 @@ import yaml
 from .. import files
 from ..envs.names import PYTHON_FACTORY, runs_code
 from ..errors import UsageError, suggestion
+from .migrations import flags_from_format_1
 from .resolve import all_options, tidy_names
 
 ABOUT = "about"
@@ -98,6 +99,11 @@ def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
+def is_format_1(about: Mapping[str, Any]) -> bool:
+    """Whether a run of that format wrote this block. Later ones name theirs."""
+    return "versions" in about and "format" not in about
+
+
 def read_blocks(path: Path) -> dict[str, dict[str, Any]]:
     """A file's blocks of options by name. Options outside any block belong to `defaults`."""
     options, blocks, loose = all_options(), {}, {}
@@ -111,7 +117,7 @@ def read_blocks(path: Path) -> dict[str, dict[str, Any]]:
             blocks[name] = value or {}
         else:
             loose[key] = value
-    blocks.pop(ABOUT, None)
+    about = blocks.pop(ABOUT, {})
     blocks.pop(GRID, None)
     if not isinstance(blocks.get("defaults", {}), dict):
         raise UsageError(f"{path}: `defaults` must hold `option: value` lines.")
@@ -123,7 +129,8 @@ def read_blocks(path: Path) -> dict[str, dict[str, Any]]:
         inside, outside = tidy.get("defaults", {}), tidy_names(loose)
         for name in inside.keys() & outside.keys():
             raise UsageError(f"The option {name} is given twice.")
-        return tidy | {"defaults": outside | inside}
+        flags = outside | inside
+        return tidy | {"defaults": flags_from_format_1(flags) if is_format_1(about) else flags}
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 

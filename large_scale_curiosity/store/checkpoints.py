@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .. import files
+from ..config import FORMAT_VERSION
 from ..errors import UsageError
-from ..graph.model import FORMAT_VERSION
 from ..interfaces import State
 from ..reports.logs import PROGRESS
-from .state_files import write_state
+from .migrations import state_from_format_1
+from .state_files import read_state, write_state
 
 PREFIX = "model.ckpt"
 _MANIFEST = "manifest.json"
@@ -80,12 +81,21 @@ class Checkpoints:
         found = self._newest_first()
         for checkpoint in found:
             damage = _damage(checkpoint)
+            if damage and not checkpoint.exists():  # A live run has pruned it, so has newer ones.
+                return self.newest_intact(say)
             if not damage:
                 return checkpoint
             say(f"The checkpoint {checkpoint} is damaged ({damage}); trying the one before.")
         if found:
             raise UsageError(f"Every checkpoint in {self._root} is damaged.")
         return None
+
+    @staticmethod
+    def read(checkpoint: Path) -> State:
+        """What a checkpoint holds besides variables, in today's form."""
+        state = read_state(checkpoint)
+        version = json.loads((checkpoint / _MANIFEST).read_bytes())["format"]
+        return state_from_format_1(state) if version == 1 else state
 
     def begin(self) -> None:
         """Marks a run that has yet to save, which may therefore be started again."""
@@ -107,9 +117,9 @@ class Checkpoints:
 
 
 def check_format(version: object, path: Path) -> None:
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise UsageError(
-            f"{path} has checkpoint format {version}, and this release reads format "
+            f"{path} has checkpoint format {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Install a newer release."
         )
 
@@ -135,8 +145,9 @@ def _damage(checkpoint: Path) -> str:
         return f"{_MANIFEST} is unreadable"
     check_format(version, checkpoint)
     for name, checksum in sums.items():
-        if not (checkpoint / name).is_file():
+        try:
+            if _checksum(checkpoint / name) != checksum:
+                return f"{name} has changed"
+        except (FileNotFoundError, IsADirectoryError):
             return f"{name} is missing"
-        if _checksum(checkpoint / name) != checksum:
-            return f"{name} has changed"
     return ""

@@ -7,22 +7,31 @@ import os
 import platform
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from .. import __version__, files
-from ..config import Config
+from ..config import FORMAT_VERSION, Config
 from ..errors import UsageError
 from ..reports.logs import PROGRESS
-from ..settings.yaml_files import ABOUT, read_blocks, read_yaml, to_yaml
+from ..settings.yaml_files import ABOUT, is_format_1, read_blocks, read_yaml, to_yaml
 from .lease import leased
 
 CONFIG = "config.yaml"
 _LOCK, _LEASE = ".lock", ".lease"
+_RESTARTS = "new_episodes_after"
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
-_FILES_OF_A_RUN = (CONFIG, PROGRESS, "log.txt", "checkpoint", "checkpoints", "*.monitor.csv")
+_FILES_OF_A_RUN = (
+    CONFIG,
+    PROGRESS,
+    "log.txt",
+    "logs.record",
+    "checkpoint",
+    "checkpoints",
+    "*.monitor.csv",
+)
 _LIBRARIES = "tensorflow tensorflow-probability numpy pillow gymnasium ale-py atari-py mpi4py"
 
 
@@ -103,8 +112,21 @@ def versions() -> dict[str, str]:
     return found
 
 
-def write_config(folder: Path, config: Config, about: Mapping[str, Any]) -> None:
-    files.replace(folder / CONFIG, to_yaml(config.flags(), {**about, "versions": versions()}))
+def write_config(
+    folder: Path, config: Config, about: Mapping[str, Any], restarted_after: Sequence[int] = ()
+) -> None:
+    about = {**about, "format": FORMAT_VERSION, "versions": versions()}
+    about |= {_RESTARTS: list(restarted_after)} if restarted_after else {}
+    files.replace(folder / CONFIG, to_yaml(config.flags(), about))
+
+
+def read_restarts(folder: Path) -> tuple[int, ...]:
+    """The update after which each `--new_episodes` came."""
+    return tuple(read_yaml(folder / CONFIG)[ABOUT].get(_RESTARTS, ()))
+
+
+def is_of_earlier_format(folder: Path) -> bool:
+    return is_format_1(read_yaml(folder / CONFIG)[ABOUT])
 
 
 def read_flags(folder: Path) -> dict[str, Any]:

@@ -21,14 +21,17 @@ def data_files(prefix: Path) -> list[Path]:
     return sorted(prefix.parent.glob(glob.escape(prefix.name) + ".data-*-of-*"))
 
 
-def locate(path: Path, say: Callable[[str], None]) -> Path:
+def prefix_of(path: Path, say: Callable[[str], None]) -> Path:
     """The prefix for a run folder, a prefix with or without `.ckpt`, or a checkpoint's file."""
     path = path.expanduser()
     if path.is_file() and not _FILE_SUFFIX.search(path.name):
         if path.name not in _OTHER_FILES:
             raise UsageError(f"{path} is not a file of a TensorFlow checkpoint.")
         path = path.parent
-    prefix = _in_folder(path, say) if path.is_dir() else _as_prefix(path)
+    return _in_folder(path, say) if path.is_dir() else _as_prefix(path)
+
+
+def check_files(prefix: Path) -> None:
     index, data = sibling(prefix, ".index"), data_files(prefix)
     if not index.is_file():
         raise UsageError(f"The checkpoint's index, {index}, is missing.")
@@ -38,11 +41,10 @@ def locate(path: Path, say: Callable[[str], None]) -> Path:
         with file.open("rb") as stream:
             if stream.read(len(_LFS_POINTER)) == _LFS_POINTER:
                 raise UsageError(f"{file} is a Git LFS pointer. Fetch the file with: git lfs pull")
-    return prefix
 
 
 def may_mean(path: Path, prefix: Path) -> bool:
-    """Whether `locate(path)` can once have given `prefix`, which may since have been pruned."""
+    """Whether `prefix_of(path)` can once have given `prefix`, which may since have been pruned."""
     path = path.expanduser().resolve()
     path = path.parent if path.name in _OTHER_FILES else path
     return path in (prefix.parent, run_of(prefix), run_of(prefix) / "checkpoints") or (

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..envs import games
+from ..envs import games, kinds
 from ..errors import UsageError
 from ..maths.schedules import horizon_in_use
 from ..reports.logs import PROGRESS
+from ..settings.migrations import flags_from_format_1
 from ..settings.resolve import all_options
-from ..settings.yaml_files import ABOUT, read_yaml
+from ..settings.yaml_files import ABOUT, is_format_1, read_yaml
 from .folder import CONFIG, label
 
 _SEED = re.compile(r"(^|[-_ ])(seed[-_ ]?\d+|(s|run)[-_ ]?\d{1,3})$", re.IGNORECASE)
@@ -33,7 +34,7 @@ class Run:
 
     @property
     def frames_per_step(self) -> int | None:
-        return None if self.flags.get("env_kind") == "gym" else 4
+        return kinds.of_flags(self.flags).frames_per_step
 
 
 def find_runs(paths: Sequence[Path], game: str = "") -> list[Run]:
@@ -73,11 +74,13 @@ def _ours(progress: Path) -> Run:
     flags = saved.get("defaults")
     if not isinstance(flags, dict) or "env" not in flags:
         return _theirs(progress, "")
+    if is_format_1(saved.get(ABOUT, {})):
+        flags = flags_from_format_1(flags)
     flags["ranks"] = saved.get(ABOUT, {}).get("ranks", 1)
     flags["schedule_steps"] = horizon_in_use(flags)
     name = " ".join(filter(None, [label(flags), str(flags.get("exp_name") or "")]))
     env = str(flags["env"])
-    return Run(progress, env if flags.get("env_kind") == "gym" else _short(env), name, flags)
+    return Run(progress, _short(env) if kinds.of_flags(flags).papers else env, name, flags)
 
 
 def _theirs(progress: Path, game: str) -> Run:

@@ -12,9 +12,11 @@ from ..errors import UsageError
 from ..graph.framework import tf
 from ..graph.model import DESCRIPTION
 from ..interfaces import Array, Spaces
+from ..settings.migrations import flags_from_format_1
 from . import forks
 from .checkpoints import check_format
-from .locate import data_files, locate, sibling
+from .locate import check_files, data_files, prefix_of, sibling
+from .migrations import spaces_from_format_1
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,27 @@ def read_values(prefix: Path) -> dict[str, Array]:
             raise UsageError(f"The checkpoint {prefix} is damaged: {reason}") from None
 
 
+def _locate_and_read(path: Path, say: Callable[[str], None]) -> tuple[Path, dict[str, Array]]:
+    """A live run may prune a checkpoint while it is being read. It then has a newer one."""
+    while True:
+        prefix = prefix_of(path, say)
+        try:
+            check_files(prefix)
+            return prefix, read_values(prefix)
+        except (UsageError, FileNotFoundError):
+            if prefix.parent.exists() or not path.expanduser().exists():
+                raise
+
+
 def read_agent(path: str | os.PathLike[str], say: Callable[[str], None]) -> SavedAgent:
-    prefix = locate(Path(path), say)
-    values = read_values(prefix)
+    prefix, values = _locate_and_read(Path(path), say)
     if DESCRIPTION in values:
         facts = json.loads(values.pop(DESCRIPTION).tobytes())
         check_format(facts["format"], prefix)
-        return SavedAgent(prefix, values, facts["flags"], Spaces.from_json(facts["spaces"]))
+        flags, spaces = facts["flags"], facts["spaces"]
+        if facts["format"] == 1:
+            flags, spaces = flags_from_format_1(flags), spaces_from_format_1(spaces)
+        return SavedAgent(prefix, values, flags, Spaces.from_json(spaces))
     flags = forks.infer_flags(prefix, values)
     meta = sibling(prefix, ".meta")
     if meta.is_file():

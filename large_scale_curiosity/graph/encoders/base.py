@@ -19,7 +19,12 @@ class Encoder(Component):
     """`build(net, observations, options)` maps `[B, T, *observation]` to `[B, T, D]`.
 
     The observations are standardised, and each is taken alone. `net` is a `Layers`.
+
+    Attributes:
+        bulk: How many times the paper's convnet's memory an image takes. Parts shrink by it.
     """
+
+    bulk: int = 1
 
 
 ENCODERS = Registry[Encoder](
@@ -31,13 +36,15 @@ register_encoder = ENCODERS.register
 def needs_images(config: Config, spaces: Spaces) -> None:
     """A `check_spaces` for encoders that convolve."""
     if not (spaces.is_image or spaces.image):
-        raise UsageError(f"--encoder {config.encoder} needs images, but {config.env} gives vectors.")
+        raise UsageError(
+            f"--encoder {config.encoder} needs images, but {config.env} gives vectors."
+        )
 
 
 def read_entries(
     net: Layers, x: Tensor, spaces: Spaces, network: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """`network(x)`. Where frames hold an image and more, it gets the image, and a layer the rest."""
+    """`network(x)`. If frames hold an image and more, it gets the image, and a layer the rest."""
     if not spaces.image:
         return network(x)
     depth, pixels = x.shape[-1] // spaces.frame[0], math.prod(spaces.image)

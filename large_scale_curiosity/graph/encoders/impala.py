@@ -26,4 +26,4 @@ def build(net: Layers, observations: Tensor, options: Options) -> Tensor:
     return on_rows(network, observations, 3)
 
 
-BUILT_IN = {"impala": Encoder(build, Options, check_spaces=needs_images)}
+BUILT_IN = {"impala": Encoder(build, Options, check_spaces=needs_images, bulk=8)}

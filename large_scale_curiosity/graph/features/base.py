@@ -79,7 +79,9 @@ def _phi(config: Config, outputs: Tensor) -> Tensor:
 def embed(inputs: Observed, observations: Tensor) -> Tensor:
     """φ of any standardised observations `[B, T, …]`."""
     config = inputs.config
-    return _phi(config, FEATURE_SPACES.of(config).build(inputs, observations, config.feature_options))
+    return _phi(
+        config, FEATURE_SPACES.of(config).build(inputs, observations, config.feature_options)
+    )
 
 
 def features(inputs: Inputs) -> Features:

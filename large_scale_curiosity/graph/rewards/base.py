@@ -88,6 +88,10 @@ class RewardOps:
     extra_epochs: int = 0
     hooks: Hooks = field(default_factory=Hooks)
 
+    @property
+    def has_bonus(self) -> bool:
+        return self.reward is not None or type(self.hooks).score is not Hooks.score
+
 
 @dataclass(frozen=True)
 class Method(Component):
