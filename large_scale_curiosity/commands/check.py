@@ -34,6 +34,7 @@ _FLAGS: dict[str, Any] = {
     "nsteps_per_seg": 16,
     "nminibatches": 2,
     "nepochs": 1,
+    "shuffle": False,
     "num_timesteps": 1,
 }
 # The log's columns that come before the update's first step.
@@ -137,6 +138,8 @@ def _check_mpi(report: _Report, comm: Comm) -> None:
     """A lone process starts two ranks, to see that they find each other."""
     if comm.size > 1:
         report.add("MPI", mpi.describe(comm))
+    elif "SLURM_JOB_ID" in os.environ:  # mpiexec would wait for the cores that this shell holds.
+        report.add("MPI", "not tried. Within a Slurm job, run: srun --mpi=pmi2 curiosity check")
     elif (mpiexec := mpi.find_mpiexec()) is None:
         report.add("MPI", f"no mpiexec, which one process does not need. {install_hint('mpi')}")
     else:

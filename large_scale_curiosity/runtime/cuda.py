@@ -16,7 +16,7 @@ from ..graph.framework import tf
 
 # tsl::internal::DsoLoader::TryDlopenCUDALibraries(), which a GPU must pass to be registered.
 _LIBRARY_CHECK = "_ZN3tsl8internal9DsoLoader22TryDlopenCUDALibrariesEv"
-_DRIVER = "libcuda.so"
+_DRIVER = ("libcuda.so", "libnvidia-ml.so")
 
 
 def nvidia_smi(fields: str) -> tuple[str, str]:
@@ -59,9 +59,9 @@ class Probe:
     """What TensorFlow logs as it looks for a GPU.
 
     Attributes:
-        opened: CUDA's libraries that it could open, apart from the driver's.
+        opened: CUDA's libraries that it could open, apart from the driver's own.
         missing: Those that it could not, each with the loader's reason.
-        complaints: Its warnings and errors.
+        complaints: Its other warnings and errors.
     """
 
     opened: list[str]
@@ -85,7 +85,8 @@ def probe() -> Probe:
     log = done.stderr
     opened = re.findall(r"Successfully opened dynamic library (\S+)", log)
     missing = re.findall(r"Could not load dynamic library '(.+?)'; dlerror: ([^;\n]+)", log)
-    complaints = re.findall(r"^[WEF]\d{4} .*?\] (.+)", log, re.MULTILINE)
+    complaints = re.findall(r"^[WEF]\d{4} .*?\] (?!Could not load dynamic)(.+)", log, re.MULTILINE)
+    complaints += [reason for name, reason in missing if name.startswith(_DRIVER)]
     if done.returncode:
         complaints.append(f"It ended with status {done.returncode}: {log.strip()[-300:]}")
     return Probe(
