@@ -50,7 +50,7 @@ def test_the_example_method_registers_from_its_own_package(tmp_path):
 @helpers.needs_mpich
 def test_the_slurm_script_starts_and_then_resumes(tmp_path):
     """With `mpiexec` in the place of `srun`."""
-    (tmp_path / "srun").write_text('#!/bin/sh\nshift\nexec mpiexec -n 2 "$@"\n')
+    (tmp_path / "srun").write_text('#!/bin/sh\nshift 2\nexec mpiexec -n 2 "$@"\n')
     (tmp_path / "srun").chmod(0o755)
     path = os.pathsep.join([str(tmp_path), str(helpers.BIN), os.environ["PATH"]])
     words = [

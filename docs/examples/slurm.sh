@@ -7,12 +7,21 @@
 #SBATCH --requeue
 #SBATCH --signal=TERM@600
 #SBATCH --open-mode=append
+# For a GPU a rank, submit with: sbatch --nodes=1 --gres=gpu:8 --mem-per-cpu=2G slurm.sh
 
+# A job that was given GPUs must not train without them.
+device=auto
+if [ -n "$SLURM_JOB_GPUS" ]; then
+    device=gpu
+fi
+
+# Some versions of srun do not inherit --cpus-per-task from the job.
+train=(srun --mpi=pmi2 --cpus-per-task="$SLURM_CPUS_PER_TASK" curiosity train --device "$device")
 run=runs/breakout-$SLURM_JOB_ID
 if [ -f "$run/config.yaml" ]; then
-    srun --mpi=pmi2 curiosity train --resume "$run"
+    "${train[@]}" --resume "$run"
 else
-    srun --mpi=pmi2 curiosity train --logdir "$run" --env Breakout --feat_learning idf "$@"
+    "${train[@]}" --logdir "$run" --env Breakout --feat_learning idf "$@"
 fi
 status=$?
 
