@@ -5,21 +5,40 @@ FLAGS ?= --env BreakoutNoFrameskip-v4 --feat_learning idf
 INSTALL := $(BIN)/pip install --quiet -r requirements.txt -c constraints.txt
 PINS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: train install paper extras gpu test test-slow lint figures
+# What this machine allows. `make install GPU= PAPER=` leaves both out.
+GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU ' && echo yes)
+PAPER := $(shell echo 'int main() { return !zlibVersion(); }' | \
+  $(CXX) -x c++ -include zlib.h - -lz -o /dev/null 2>/dev/null && echo yes)
+
+.PHONY: train install paper extras gpu test test-slow test-cuda lint figures
 
 train: install
 	$(BIN)/python run.py $(FLAGS)
 
-install: $(VENV)/.base
+install: $(VENV)/.base $(if $(GPU),gpu) $(if $(PAPER),$(VENV)/paper.log)
+	@test -f $(VENV)/.gpu || echo "Left out CUDA's libraries, $(WHY_NO_GPU). 'make gpu' adds them."
+	@test -f $(VENV)/.paper || echo "Left out the paper's emulator, $(WHY_NO_PAPER)." \
+	  "Without it, most games' frames are not the paper's. 'make paper' adds it."
+
+WHY_NO_GPU := which are for an NVIDIA GPU that nvidia-smi lists
+WHY_NO_PAPER := $(if $(PAPER),whose build failed: see $(VENV)/paper.log,which needs a C++ \
+  compiler and zlib's headers (on Debian: g++ zlib1g-dev))
+
 paper: $(VENV)/.paper
 gpu: $(VENV)/.gpu
-extras: paper $(VENV)/.mpi $(VENV)/.retro $(VENV)/.maze $(VENV)/.control $(VENV)/.wandb
+extras: paper $(addprefix $(VENV)/.,mpi retro maze minigrid control wandb)
 
-test: $(VENV)/.test $(VENV)/.mpi
+test: install $(addprefix $(VENV)/.,test mpi minigrid)
 	$(BIN)/pytest -n 2
+	$(if $(GPU),$(BIN)/pytest --device gpu)
 
 test-slow: $(VENV)/.test extras
 	$(BIN)/pytest -n 2 -m slow
+
+# In an environment of its own, since the other tests are of a machine without these libraries.
+test-cuda:
+	$(MAKE) VENV=$(VENV)-cuda gpu $(VENV)-cuda/.test
+	$(VENV)-cuda/bin/pytest -n 2 -m cuda
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -40,7 +59,20 @@ $(VENV)/.base: $(PINS)
 	$(INSTALL) -e .
 	touch $@
 
-# Any extra. CMake 4 needs the variable to accept atari-py's old CMakeLists.txt.
+# CMake 4 needs the variable to accept atari-py's old CMakeLists.txt. The wheel's own `cmake`
+# command is a Python script, which fails inside pip's isolated build, so PATH gets the binary.
+$(VENV)/.paper: $(VENV)/.base
+	$(BIN)/pip install --quiet --upgrade -c constraints.txt --target $(VENV)/tools cmake
+	PATH="$$(cd $(VENV) && pwd)/tools/cmake/data/bin:$$PATH" CMAKE_POLICY_VERSION_MINIMUM=3.5 \
+	  $(INSTALL) -e '.[paper]'
+	touch $@
+
+# One try, whose failure stops nothing.
+$(VENV)/paper.log: $(VENV)/.base
+	@echo "Building the paper's emulator, which takes a few minutes."
+	@$(MAKE) paper > $@.part 2>&1; mv $@.part $@
+
+# Any other extra.
 $(VENV)/.%: $(VENV)/.base
-	CMAKE_POLICY_VERSION_MINIMUM=3.5 $(INSTALL) -e '.[$*]'
+	$(INSTALL) -e '.[$*]'
 	touch $@

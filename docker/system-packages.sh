@@ -3,4 +3,4 @@
 set -eu
 apt-get update -qq
 DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-    cmake g++ git make zlib1g-dev "$@"
+    g++ git make zlib1g-dev "$@"

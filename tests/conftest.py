@@ -8,7 +8,7 @@ from large_scale_curiosity.runtime import devices
 
 pytest.register_assert_rewrite("tests.helpers", "tests.reference")
 
-from .helpers import ATARI, STEPS, TOY  # noqa: E402
+from .helpers import ATARI, STEPS, TOY, program  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -31,9 +31,7 @@ def hidden_gpus(request, tmp_path_factory):
     """With `--device cpu`, the tests and all that they start see a machine without GPUs."""
     with pytest.MonkeyPatch.context() as patch:
         if request.config.getoption("device") == "cpu":
-            tool = tmp_path_factory.mktemp("bin") / "nvidia-smi"
-            tool.write_text("#!/bin/sh\n")
-            tool.chmod(0o755)
+            tool = program(tmp_path_factory.mktemp("bin") / "nvidia-smi", "")
             patch.setenv("PATH", str(tool.parent), prepend=os.pathsep)
             patch.setenv("CUDA_VISIBLE_DEVICES", "")
         yield

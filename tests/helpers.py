@@ -38,6 +38,18 @@ def as_flags(options):
     return [word for name, value in options.items() for word in (f"--{name}", str(value))]
 
 
+def program(path, script):
+    """Writes a shell script that stands in for a tool."""
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def python(script, **env):
+    words, env = [sys.executable, "-c", script], os.environ | env
+    return subprocess.run(words, cwd=ROOT, env=env, capture_output=True, text=True)
+
+
 def start(*words, launcher=(), env=None):
     return psutil.Popen(
         [*map(str, launcher), sys.executable, "-m", "large_scale_curiosity", *map(str, words)],

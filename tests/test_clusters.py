@@ -21,6 +21,7 @@ from .helpers import ROOT, STEPS, TOY
 SRUN = {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}
 SHELL = SRUN | {"SLURM_PTY_PORT": "40000"}
 PMI = {"PMI_SIZE": "4", "PMI_RANK": "0"}
+ECHO = 'echo "$@"'
 
 
 @pytest.fixture(scope="module")
@@ -65,20 +66,13 @@ def test_srun_with_an_mpi_that_does_not_match_is_refused(tmp_path):
     assert "each would train alone" in helpers.command(*words, env=SRUN, status=2)
 
 
-def stand_in(path):
-    """A program that prints its arguments."""
-    path.write_text('#!/bin/sh\necho "$@"\n')
-    path.chmod(0o755)
-    return path
-
-
 def words_of(script, folder, **variables):
     env = {"PATH": f"{folder}:{os.defpath}"} | variables
     return subprocess.check_output(["bash", script], cwd=folder, env=env, text=True)
 
 
 def test_the_example_script_hands_srun_its_cores_and_insists_on_its_gpus(tmp_path):
-    stand_in(tmp_path / "srun")
+    helpers.program(tmp_path / "srun", ECHO)
     script, cores = ROOT / "docs/examples/slurm.sh", {"SLURM_CPUS_PER_TASK": "4"}
     words = words_of(script, tmp_path, **cores)
     assert "--cpus-per-task=4 curiosity" in words and "--device auto" in words
@@ -98,7 +92,7 @@ def test_an_array_asks_for_a_gpu_and_insists_on_it(
     flags, gpus, asks, passed, tmp_path, monkeypatch
 ):
     script, grid = tmp_path / "array.sh", ["figure2", "--games", "Pong", "--emulator", "ale-py"]
-    monkeypatch.setattr(sys, "executable", str(stand_in(tmp_path / "python")))
+    monkeypatch.setattr(sys, "executable", str(helpers.program(tmp_path / "python", ECHO)))
     assert main(["reproduce", *grid, "--slurm", str(script), *flags]) == 0
     assert ("\n#SBATCH --gres=gpu:1\n" in script.read_text()) == asks
     words = words_of(script, tmp_path, SLURM_JOB_GPUS=gpus).replace("=", " ").split()

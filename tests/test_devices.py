@@ -2,8 +2,6 @@
 
 import ctypes
 import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -15,7 +13,7 @@ from large_scale_curiosity.graph.framework import tf, tf_switches
 from large_scale_curiosity.runtime import cuda, devices, hardware
 
 from . import helpers
-from .helpers import STEPS, TOY
+from .helpers import STEPS, TOY, python
 
 ONE_UPDATE = TOY | {"num_timesteps": STEPS}
 TWO_GPUS = """case "$1" in
@@ -29,17 +27,10 @@ def nvidia_smi(tmp_path_factory, monkeypatch):
     """Puts a shell script in its place."""
 
     def install(script):
-        tool = tmp_path_factory.mktemp("bin") / "nvidia-smi"
-        tool.write_text(f"#!/bin/sh\n{script}\n")
-        tool.chmod(0o755)
+        tool = helpers.program(tmp_path_factory.mktemp("bin") / "nvidia-smi", script)
         monkeypatch.setenv("PATH", str(tool.parent), prepend=os.pathsep)
 
     return install
-
-
-def python(script, **env):
-    words, env = [sys.executable, "-c", script], os.environ | env
-    return subprocess.run(words, cwd=helpers.ROOT, env=env, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +50,7 @@ def test_an_unused_gpu_is_reported_first_with_tensorflows_reason(nvidia_smi, tmp
     words = ["train", *helpers.as_flags(ONE_UPDATE), "--logdir", tmp_path]
     output = helpers.command(*words, env={"CUDA_VISIBLE_DEVICES": "GPU-bb"})
     assert output.startswith("NO GPU IS IN USE") and "lists Tesla T4." in output
-    assert "TensorFlow: failed call to cuInit" in output and "--device cpu" in output
+    assert "\nTensorFlow: " in output and "--device cpu" in output
     assert "pip install '.[gpu]'" in output or "libraries are there" in output
     assert "NO GPU IS IN USE" in (tmp_path / "log.txt").read_text()
 

@@ -1,6 +1,7 @@
 """The package as users install it, away from the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -50,8 +51,7 @@ def test_the_example_method_registers_from_its_own_package(tmp_path):
 @helpers.needs_mpich
 def test_the_slurm_script_starts_and_then_resumes(tmp_path):
     """With `mpiexec` in the place of `srun`."""
-    (tmp_path / "srun").write_text('#!/bin/sh\nshift 2\nexec mpiexec -n 2 "$@"\n')
-    (tmp_path / "srun").chmod(0o755)
+    helpers.program(tmp_path / "srun", 'shift 2; exec mpiexec -n 2 "$@"')
     path = os.pathsep.join([str(tmp_path), str(helpers.BIN), os.environ["PATH"]])
     words = [
         "bash",
@@ -61,3 +61,28 @@ def test_the_slurm_script_starts_and_then_resumes(tmp_path):
     for _ in range(2):
         run(*words, cwd=tmp_path, env=os.environ | {"PATH": path, "SLURM_JOB_ID": "7"})
     assert "Resuming after update 1" in (tmp_path / "runs/breakout-7/log.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("gpu", "compiler", "builds", "extras", "left_out"),
+    [
+        (True, True, True, ["gpu", "paper"], []),
+        (False, False, True, [], ["CUDA's libraries", "emulator, which needs a C++ compiler"]),
+        (True, True, False, ["gpu", "paper"], ["emulator, whose build failed"]),
+    ],
+)
+def test_make_installs_what_the_machine_allows(gpu, compiler, builds, extras, left_out, tmp_path):
+    """With stand-ins for the tools, of which pip notes what it is asked for."""
+    pip = tmp_path / "venv/bin/pip"
+    pip.parent.mkdir(parents=True)
+    failure = "" if builds else 'case "$*" in *paper*) exit 1;; esac'
+    helpers.program(pip, f'echo "$*" >> {tmp_path}/asked\n{failure}')
+    helpers.program(tmp_path / "nvidia-smi", "echo 'GPU 0: Tesla T4'" if gpu else "exit 9")
+    settings = [f"VENV={tmp_path}/venv", "PYTHON=true", f"CXX={'true' if compiler else 'false'}"]
+    path = {"PATH": os.pathsep.join([str(tmp_path), os.environ["PATH"]])}
+    for _ in range(2):  # The second time installs nothing, and says the same.
+        words = ["make", "--silent", "install", *settings]
+        output = subprocess.check_output(words, cwd=ROOT, env=path, text=True)
+        assert re.findall(r"\.\[(\w+)\]", (tmp_path / "asked").read_text()) == extras
+        assert output.count("Left out") == len(left_out)
+        assert all(words in output for words in left_out)
