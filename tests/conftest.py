@@ -63,7 +63,7 @@ def no_default_folder(monkeypatch):
 @pytest.fixture
 def brief_statistics(monkeypatch):
     """For tests of many small runs, in which the random play would take most of the time."""
-    monkeypatch.setattr("large_scale_curiosity.envs.scout.RANDOM_STEPS", 300)
+    monkeypatch.setattr("large_scale_curiosity.envs.probe.RANDOM_STEPS", 300)
 
 
 @pytest.fixture(scope="session")
