@@ -7,8 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from large_scale_curiosity.interfaces import Actions, Batch, Spaces
+from large_scale_curiosity.batch import Batch
+from large_scale_curiosity.interfaces import Actions, Spaces
+from large_scale_curiosity.parts import Draws, Part
+from large_scale_curiosity.runtime.advantages import Advantages
 from large_scale_curiosity.runtime.agent import Agent
+from large_scale_curiosity.runtime.learner import Learner
 from large_scale_curiosity.settings.resolve import resolve
 
 DATA = Path(__file__).parent / "data"
@@ -45,32 +49,56 @@ def batch_of(first, steps, envs=slice(None)):
     stacks = PLAY["obs"][envs, first : first + steps + 1]
     assert (stacks[:, 1:, ..., :3] == stacks[:, :-1, ..., 1:]).all()
     frames = np.concatenate([np.moveaxis(stacks[:, 0, ..., :3], -1, 1), stacks[..., 3]], 1)
-    arrays = {
-        "frames": frames[..., None],
-        "ages": np.full(stacks.shape[:2], 3),
-        "starts": PLAY["starts"][envs, first : first + steps + 1].astype(bool),
-        "actions": PLAY["actions"][envs, first : first + steps],
-        "rewards": np.clip(PLAY["ext_rewards"][envs, first : first + steps], -1, 1),
-    }
-    return Batch(steps, arrays)
+    rows = np.arange(len(frames) * (steps + 4)).reshape(len(frames), -1)
+    rows = np.lib.stride_tricks.sliding_window_view(rows, 4, 1)
+    batch = Batch.of(
+        BREAKOUT,
+        stacks,
+        PLAY["actions"][envs, first : first + steps],
+        PLAY["starts"][envs, first : first + steps + 1].astype(bool),
+        rewards=np.clip(PLAY["ext_rewards"][envs, first : first + steps], -1, 1),
+    )
+    table = frames.reshape(-1, *BREAKOUT.frame)
+    return dataclasses.replace(batch, frames=table, stacks=rows, next_stacks=rows[:, 1:])
+
+
+def whole(batch):
+    """The batch as one minibatch."""
+    return Part.whole(batch, Draws.of(batch, np.random.default_rng(0)))
+
+
+def score(agent, batch):
+    return agent.score(batch, agent.hooks.initial_memory(batch.envs), agent.rng)[0]
+
+
+def update(agent, batch, number=0, learner=None, advantages=None):
+    """`Trainer.update` on a batch that is already collected. Returns the bonus and the log."""
+    config, learner = agent.config, learner or Learner(agent)
+    bonus, _ = learner.score(batch, None, number)
+    log = (advantages or Advantages(config, agent.comm)).add_to(batch, bonus, config.int_coeff)
+    return bonus, log | learner.train(batch, number, config.lr, config.ent_coeff)
 
 
 def add_policy_outputs(agent, batch):
     """Adds the values and probabilities that acting would have recorded. Returns the logits."""
-    actor, arrays = agent.model.actor, batch.arrays
-    fed = ("observations",) if "observations" in arrays else ("frames", "ages")
-    feed = {actor.inputs.feeds[name]: arrays[name] for name in fed}
-    feed[actor.outputs["actions"]] = np.pad(arrays["actions"], [(0, 0), (0, 1)])
-    found = agent.run(actor.outputs | {"logits": actor.policy.parameters}, feed)
-    arrays |= {"values": found["values"], "neglogp": found["neglogp"][:, :-1]}
-    return found["logits"][:, :-1]
+    actor = agent.model.actor
+    feed = {
+        actor.raw_observations: np.concatenate(
+            [batch.observations(), batch.next_observations()[:, -1:]], 1
+        ),
+        actor.outputs["actions"]: np.pad(batch.actions, [(0, 0), (0, 1)]),
+    }
+    wanted = [actor.outputs["values"], actor.outputs["neglogp"], actor.policy.parameters]
+    batch.values, neglogp, logits = agent.run(wanted, feed)
+    batch.neglogp = neglogp[:, :-1]
+    return logits[:, :-1]
 
 
 def add_made_up_targets(batch):
-    shape = batch.arrays["actions"].shape
-    batch.arrays["advantages"] = rng("adv").standard_normal(shape)
-    batch.arrays["returns"] = rng("ret").standard_normal(shape)[..., None]
-    batch.arrays["neglogp"] = batch.arrays["neglogp"] + 0.2 * rng("old").standard_normal(shape)
+    shape = batch.actions.shape
+    batch.advantages = rng("adv").standard_normal(shape)
+    batch.returns = rng("ret").standard_normal(shape)[..., None]
+    batch.neglogp = batch.neglogp + 0.2 * rng("old").standard_normal(shape)
 
 
 def normal_noise(*shape):

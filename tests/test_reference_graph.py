@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from large_scale_curiosity.interfaces import Batch
-from large_scale_curiosity.runtime import parts
+from large_scale_curiosity.batch import Batch
+from large_scale_curiosity.runtime.advantages import Advantages
 from large_scale_curiosity.runtime.learner import Learner
 
 from . import reference as ref
@@ -21,7 +21,7 @@ def shapes(agent, without="\0"):
 def gradients_and_log(agent, batch):
     model = agent.model
     settings = {model.entropy_weight: agent.config.ent_coeff}
-    gradients, log = agent.gradient(model.descent, batch, parts.whole(batch), settings)
+    gradients, log = agent.gradient(model.descent, ref.whole(batch), settings)
     names = [variable.op.name for variable in model.descent.variables]
     return dict(zip(names, gradients, strict=True)), log
 
@@ -30,11 +30,11 @@ def check_batch(agent, batch, expected):
     logits = ref.add_policy_outputs(agent, batch)
     ref.add_made_up_targets(batch)
     ref.assert_close(logits[:8, :6], expected["logits"])
-    ref.assert_close(batch.arrays["values"][:8, :6, 0], expected["vpred"])
-    ref.assert_close(agent.score(batch, agent.rng)[:8, :6], expected["intrinsic_reward"])
+    ref.assert_close(batch.values[:8, :6, 0], expected["vpred"])
+    ref.assert_close(ref.score(agent, batch)[:8, :6], expected["intrinsic_reward"])
     gradients, log = gradients_and_log(agent, batch)
     if agent.model.diagnostics:
-        log |= agent.measure(batch, parts.whole(batch), agent.model.diagnostics)
+        log |= agent.measure(ref.whole(batch), agent.model.diagnostics)
     for name, value in expected["losses"].items():
         ref.assert_close(log[name], value, name)
     ref.assert_digests(gradients, expected["gradients"], ref.GRADIENT_TOLERANCE)
@@ -42,8 +42,8 @@ def check_batch(agent, batch, expected):
 
 def recorded_batch():
     batch = ref.batch_of(0, 6)
-    batch.arrays["noise/latent"] = ref.normal_noise(8, 6, 512)
-    batch.arrays["noise/pixel"] = ref.rng("noise/uniform/28224").uniform(size=(8, 6, 84, 84, 4))
+    batch.extras["noise/latent"] = ref.normal_noise(8, 6, 512)
+    batch.extras["noise/pixel"] = ref.rng("noise/uniform/28224").uniform(size=(8, 6, 84, 84, 4))
     return batch
 
 
@@ -58,15 +58,18 @@ def test_one_batch(name, spaces):
 
 def check_updates(agent, record):
     learner, start = Learner(agent), agent.session.get_values()
+    config, advantages = agent.config, Advantages(agent.config, agent.comm)
     orders = iter(ref.PLAY["orders"].reshape(-1, ref.PLAY["orders"].shape[-1]))
-    learner.order = lambda count: np.array([env for env in next(orders) if env < count])
+    learner.order = lambda count, rng: np.array([env for env in next(orders) if env < count])
     for number, expected in enumerate(record["updates"]):
         batch = ref.batch_of(6 * number, 6)
         ref.add_policy_outputs(agent, batch)
-        log = learner.update(batch, timesteps=0) | {"n_updates": number + 1}
-        ref.assert_close(batch.arrays["mixed_rewards"], expected["rewards"])
-        ref.assert_close(batch.arrays["returns"][..., 0], expected["returns"])
-        ref.assert_close(batch.arrays["advantages"], expected["advantages"])
+        bonus, log = ref.update(agent, batch, number, learner, advantages)
+        log["n_updates"] = number + 1
+        mixed = config.int_coeff * bonus + config.ext_coeff * batch.rewards
+        ref.assert_close(mixed, expected["rewards"])
+        ref.assert_close(batch.returns[..., 0], expected["returns"])
+        ref.assert_close(batch.advantages, expected["advantages"])
         for column, value in expected["log"].items():
             ref.assert_close(log[column], value, column)
         now = agent.session.get_values()
@@ -100,20 +103,20 @@ def test_dynamic_bottleneck():
     assert shapes(agent) == record["variables"]
     b, t = np.ogrid[:16, :129]
     place = (b % 8, (t + b // 8) % 12)
-    arrays = {
-        "observations": ref.PLAY["obs"][place],
-        "actions": ref.PLAY["actions"][place][:, :-1],
+    noise = {
         "noise/latent": ref.normal_noise(16, 128, 128),
         "noise/outcome": ref.normal_noise(16, 128, 512),
     }
-    check_batch(agent, Batch(128, arrays), record["batch"])
+    actions = ref.PLAY["actions"][place][:, :-1]
+    batch = Batch.of(ref.BREAKOUT, ref.PLAY["obs"][place], actions, extras=noise)
+    check_batch(agent, batch, record["batch"])
 
 
 def check_descendant(agent, batch, record, total):
     assert shapes(agent, without="pol/") == record["variables"]
     ref.add_policy_outputs(agent, batch)
     ref.add_made_up_targets(batch)
-    batch.arrays["returns"] = batch.arrays["returns"].repeat(agent.config.num_vf, -1)
+    batch.returns = batch.returns.repeat(agent.config.num_vf, -1)
     gradients, log = gradients_and_log(agent, batch)
     ref.assert_close(log[total], record["losses"]["total"])
     own = {name: value for name, value in gradients.items() if not name.startswith("pol/")}
@@ -125,11 +128,11 @@ def test_variational_dynamics(reward):
     record = ref.record("descendants/vdm")
     agent, batch = ref.make_agent(method="vdm", reward_type=reward), ref.batch_of(0, 6)
     noise = ref.normal_noise(10, 8, 6, 128)
-    batch.arrays |= {"noise/latent": noise[0], "noise/samples": np.moveaxis(noise, 0, 2)}
-    ref.assert_close(agent.score(batch, agent.rng), record["rewards"][reward])
+    batch.extras |= {"noise/latent": noise[0], "noise/samples": np.moveaxis(noise, 0, 2)}
+    ref.assert_close(ref.score(agent, batch), record["rewards"][reward])
     if reward == "elbo":
         check_descendant(agent, batch, record, "dyn_loss")
-        found = agent.measure(batch, parts.whole(batch), agent.model.diagnostics)
+        found = agent.measure(ref.whole(batch), agent.model.diagnostics)
         for name in ("rec", "kl", "prior_reg"):
             ref.assert_close(found[f"vdm_{name}"], record["losses"][name])
         for name, rewards in record["rewards"].items():
@@ -140,8 +143,8 @@ def test_disagreement():
     record = ref.record("descendants/disagreement")
     agent, batch = ref.make_agent(method="disagreement"), ref.batch_of(0, 6)
     noise = ref.rng("noise/uniform/1").uniform(size=(5, 8, 6))
-    batch.arrays["noise/dropout"] = np.moveaxis(noise, 0, 2)
-    ref.assert_close(agent.score(batch, agent.rng), record["rewards"]["disagreement"])
+    batch.extras["noise/dropout"] = np.moveaxis(noise, 0, 2)
+    ref.assert_close(ref.score(agent, batch), record["rewards"]["disagreement"])
     check_descendant(agent, batch, record, "dyn_loss")
 
 
@@ -153,5 +156,5 @@ def test_random_network_distillation():
         "rnd_statistics/variance": np.full((84, 84, 1), float(ref.PLAY["ob_std"]) ** 2),
     }
     agent.session.set_values(statistics)
-    ref.assert_close(agent.score(batch, agent.rng), record["rewards"]["rnd"])
+    ref.assert_close(ref.score(agent, batch), record["rewards"]["rnd"])
     check_descendant(agent, batch, record, "auxloss")
