@@ -48,7 +48,7 @@ class Logs:
         self._lock = threading.Lock()
         self._waiting: defaultdict[str, bytes] = defaultdict(bytes)
         self._flushed_at = time.monotonic()
-        self._monitors = [f"{env:02d}{MONITOR}" for env in range(envs)]
+        monitors = map(_monitor, range(envs))
         header = monitor_header(self.started, env_id)
 
         self._record = Record(folder)
@@ -59,7 +59,7 @@ class Logs:
             assert state is not None
             later = self._begin_record_from_files(state, timesteps, header)
         self._restore_files(later)
-        self._add({"text": {name: header for name in self._monitors if name not in self._sizes}})
+        self._add({"text": {name: header for name in monitors if name not in self._sizes}})
         self._flush()
 
     def _begin_record_from_files(self, state: State, timesteps: int, header: str) -> list[Entry]:
@@ -96,7 +96,7 @@ class Logs:
         for episode in episodes:
             score = round(episode.score, 6)
             seconds = int((episode.ended_at - self.started) * 1e6) / 1e6
-            text[self._monitors[episode.env]] += f"{score},{episode.length},{seconds}\n"
+            text[_monitor(episode.env)] += f"{score},{episode.length},{seconds}\n"
         for rank, row in enumerate(rows):
             text[f"log-rank{rank:03d}.txt" if rank else TEXT_LOG] = _table(row)
         known = set(self._columns)
@@ -163,6 +163,10 @@ class Logs:
             self.sync()
         with self._lock, contextlib.suppress(OSError):
             self._record.close()
+
+
+def _monitor(env: int) -> str:
+    return f"{env:02d}{MONITOR}"
 
 
 def _table(row: Mapping[str, Any]) -> str:
