@@ -13,7 +13,8 @@ import psutil
 from .. import files
 from ..errors import UsageError, install_hint
 from ..interfaces import Array, Comm
-from .stopping import Stopped
+from . import devices
+from .stopping import Stopped, leave_a_stand_in
 
 T = TypeVar("T")
 
@@ -111,7 +112,12 @@ class MpiComm(Comm):
 
 
 def connect() -> Comm:
-    name, size, _ = launcher()
+    name, size, rank = launcher()
+    # A closed terminal ends MPICH's mpiexec, whose ranks then get SIGKILL with no warning.
+    # A user's script is not ours to fork.
+    may_fork = devices.process.is_ours and "mpi4py.MPI" not in sys.modules
+    if "MPI_LOCALNRANKS" in os.environ and rank == 0 and may_fork and sys.platform == "linux":
+        leave_a_stand_in()
     if size == 1:
         return Comm()
     if "OMPI_COMM_WORLD_SIZE" in os.environ and "MPI4PY_LIBMPI" not in os.environ:

@@ -1,6 +1,7 @@
 """Turns the signals that end a job into an immediate save and a request to stop."""
 
 import contextlib
+import functools
 import os
 import signal
 import socket
@@ -13,6 +14,7 @@ _NOTICE = b"\nStopping: saving the last finished update. Ctrl-C again quits at o
 _ALWAYS = (signal.SIGINT, signal.SIGTERM)
 # `nohup` ignores the first, and a script's own handler may want the second for requeueing.
 _UNLESS_CLAIMED = (signal.SIGHUP, signal.SIGUSR1)
+_saves: list[Callable[[], None]] = []  # Of the runs under way.
 
 
 class Stopped(BaseException):
@@ -57,13 +59,13 @@ class StopSignals:
                 with contextlib.suppress(OSError):
                     os.write(earlier_listener, numbers)
             if set(numbers) & {*_ALWAYS, *_UNLESS_CLAIMED}:
-                # The main thread saves again as it stops, and reports any failure.
-                with contextlib.suppress(Exception):
-                    self._save()
+                _save_quietly()
 
     def __enter__(self) -> Self:
         if threading.current_thread() is not threading.main_thread():
             return self
+        _saves.append(self._save)
+        self._undo.callback(_saves.pop)
         free = [n for n in _UNLESS_CLAIMED if signal.getsignal(n) in (signal.SIG_DFL, None)]
         for number in (*_ALWAYS, *free):
             before = signal.signal(number, self._handle) or signal.SIG_DFL
@@ -80,3 +82,34 @@ class StopSignals:
 
     def __exit__(self, *_: Any) -> None:
         self._undo.close()
+
+
+def _save_quietly() -> None:
+    """The main thread saves again as it stops, and reports any failure."""
+    for save in list(_saves):
+        with contextlib.suppress(Exception):
+            save()
+
+
+@functools.cache
+def leave_a_stand_in() -> None:
+    """Goes on in a child process, so that a SIGKILL meant for this one leaves time to save.
+
+    The stand-in passes on signals and the exit status. If it dies, the child saves and exits.
+    Call it before MPI or TensorFlow starts, since neither survives a fork.
+    """
+    lifeline, held = os.pipe()
+    if child := os.fork():
+        for number in (*_ALWAYS, *_UNLESS_CLAIMED):
+            signal.signal(number, lambda number, frame: os.kill(child, number))
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        os._exit(status if status >= 0 else 128 - status)
+    os.close(held)
+    os.setsid()  # A launcher signals the whole process group.
+
+    def outlive() -> None:
+        os.read(lifeline, 1)
+        _save_quietly()
+        os._exit(1)
+
+    threading.Thread(target=outlive, daemon=True).start()
