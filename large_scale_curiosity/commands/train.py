@@ -2,17 +2,19 @@
 
 import contextlib
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import UsageError
+from ..errors import Diverged, EnvError, UsageError
 from ..reports import terminal
 from ..runtime import hardware, mpi, planning, startup
 from ..runtime.loop import Loop
 from ..runtime.planning import PathLike
 from ..runtime.trained_agent import TrainedAgent
 from ..settings.yaml_files import layered
+from ..store.checkpoints import Checkpoints
+from ..store.folder import holds_our_run
 
 
 class Trained(NamedTuple):
@@ -66,6 +68,7 @@ def train(
             plan = planning.plan_resumed(given, folder, new_episodes, comm, say, cleanup)
         else:
             plan = planning.plan_new(given, logdir, comm, say)
+        cleanup.enter_context(_naming_the_way_on(plan.folder))
         plan, trainer, factory = startup.start(plan, share, comm, say, cleanup)
         loop = Loop(plan, trainer, factory)
         stopped_by = loop.run(notes, cleanup)
@@ -77,3 +80,24 @@ def train(
         raise KeyboardInterrupt if alone else SystemExit(128 + stopped_by)
     say(f"Finished at {trainer.timesteps:,} steps, in {plan.folder}")
     return Trained(TrainedAgent(trainer.agent), plan.folder)
+
+
+@contextlib.contextmanager
+def _naming_the_way_on(folder: Path) -> Iterator[None]:
+    """Resuming is exact, so it would meet the same failure at the same step."""
+    try:
+        yield
+    except (EnvError, Diverged) as failure:
+        if not holds_our_run(folder):
+            raise
+        saved = Checkpoints(folder).exist()
+        text = (
+            f"{str(failure).rstrip()}\n"
+            f"{'Every finished update is saved' if saved else 'No update was finished'}. "
+            f"--resume {folder} repeats the run exactly, so if the failure comes back, add "
+            "--new_episodes to pass it."
+        )
+        if isinstance(failure, Diverged):
+            source = f"--restore {folder} and " if saved else ""
+            text += f" If that does not help, start a new run with {source}a lower --lr."
+        raise type(failure)(text) from None

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import Diverged, EnvError
 from ..maths import seeding
 from ..reports.journal import Journal
 from ..reports.tally import evaluation_columns
@@ -63,32 +62,17 @@ class Loop:
         return 0
 
     def _end_early(self, reason: BaseException) -> int:
-        number = reason.number if isinstance(reason, Stopped) else 0
-        if isinstance(reason, EnvError):  # The signal may have ended the simulator too.
-            number = self._signals.number
         try:
             self._keeper.save()
         finally:
+            # A failure that comes with a signal is its doing: it ended a simulator or ffmpeg.
+            number = self._signals.number or (reason.number if isinstance(reason, Stopped) else 0)
             self._comm.stop_all(number)
         if number:
             return number
         if isinstance(reason, Stopped):  # The rank that failed says why.
             raise SystemExit(1)
-        if isinstance(reason, EnvError | Diverged):
-            raise type(reason)(f"{str(reason).rstrip()}\n{self._way_on(reason)}") from None
         raise reason
-
-    def _way_on(self, failure: EnvError | Diverged) -> str:
-        folder = self._plan.folder
-        text = (
-            f"Every finished update is saved. --resume {folder} repeats the run exactly, so if "
-            "the failure comes back, add --new_episodes to pass it."
-        )
-        if isinstance(failure, Diverged):
-            text += (
-                f" If that does not help, start a new run with --restore {folder} and a lower --lr."
-            )
-        return text
 
     def _open_journal(self, notes: list[str], cleanup: contextlib.ExitStack) -> None:
         plan, trainer, state = self._plan, self._trainer, self._plan.state or {}

@@ -35,7 +35,6 @@ class Plan:
         state: What that checkpoint holds besides variables.
         borrowed: The agent that `--restore` names, if the run starts from it.
         keeps_config: There is nothing to train, so `config.yaml` keeps its greater length.
-        new_episodes: Those under way at the checkpoint are dropped.
         restarted_after: The update after which each `--new_episodes` came, this one included.
     """
 
@@ -47,13 +46,17 @@ class Plan:
     state: State | None = None
     borrowed: SavedAgent | None = None
     keeps_config: bool = False
-    new_episodes: bool = False
     restarted_after: tuple[int, ...] = ()
 
     @property
     def updates(self) -> int:
         """Those that are done."""
         return self.state["ranks"][0]["updates"] if self.state else 0
+
+    @property
+    def new_episodes(self) -> bool:
+        """Those under way are dropped: again, if the run stopped before its next checkpoint."""
+        return self.updates in self.restarted_after
 
     @property
     def restarts(self) -> int:
@@ -81,7 +84,6 @@ def plan_resumed(
     cleanup: ExitStack,
 ) -> Plan:
     written, checkpoints = folders.read_flags(folder), Checkpoints(folder)
-    refuse_stored_code(written, given)
     if comm.rank == 0:
         cleanup.enter_context(folders.locked(folder))
     if checkpoints.were_removed():
@@ -94,6 +96,7 @@ def plan_resumed(
     trained_with = written
     if checkpoint and state:  # Format 1 has the flags that matter in its Saver files alone.
         trained_with = state.get("flags") or written | read_agent(checkpoint / PREFIX, say).flags
+    refuse_stored_code(trained_with | written, given)
     given = restoring.with_recorded_source(trained_with, given)
     config = resolve_resumed(trained_with, given, written)
     if 0 < (horizon := horizon_in_use(config.flags())) < config.num_timesteps:
@@ -101,7 +104,7 @@ def plan_resumed(
 
     plan = Plan(config, folder, resumed=True, checkpoint=checkpoint, state=state)
     restarted = folders.read_restarts(folder) + ((plan.updates,) if new_episodes else ())
-    plan = replace(plan, new_episodes=new_episodes, restarted_after=restarted)
+    plan = replace(plan, restarted_after=restarted)
     if state is None:
         say("The run stopped before its first checkpoint, so it starts again.")
         return replace(plan, borrowed=read_agent(config.restore, say) if config.restore else None)

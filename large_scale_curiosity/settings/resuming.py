@@ -28,27 +28,28 @@ def resolve_resumed(
         given.setdefault("save_freq", Config.save_freq)
     before = resolve(saved, with_env=False)
     config = resolve({**saved, **given})
+    horizon = before.schedule_steps or before.num_timesteps
+    if config.num_timesteps != before.num_timesteps and not config.schedule_steps:
+        config = dataclasses.replace(config, schedule_steps=horizon)
+    new_horizon = config.schedule_steps or config.num_timesteps
     old, new = before.flags(), config.flags()
-    is_longer = config.num_timesteps > (before.schedule_steps or before.num_timesteps)
-    for name in given.keys() & new.keys():
-        may_change = options[name].incidental or (name == "schedule_steps" and is_longer)
+    is_longer = config.num_timesteps > horizon
+    for name in sorted(given.keys() & new.keys()):
         same = same_env(new[name], old[name]) if name == "env" else new[name] == old.get(name)
-        if not (same or may_change):
+        if name == "schedule_steps":
+            same = new_horizon == horizon or is_longer
+        if not (same or options[name].incidental):
             undo = " Put that back in config.yaml." if name in edits else ""
             raise UsageError(
                 f"This run has --{name} {old.get(name)}, which --resume cannot change.{undo} To "
                 "start a new run from its weights, use --restore."
             )
-    if (
-        config.num_timesteps == before.num_timesteps
-        or config.schedule_steps != before.schedule_steps
-    ):
-        return config
-    horizon = before.schedule_steps or before.num_timesteps
     is_extended = is_longer and config.num_timesteps > before.num_timesteps
-    if is_extended and config.lr and not schedule(config.lr_schedule, horizon)(horizon):
+    ends_at_0 = config.lr and not schedule(config.lr_schedule, new_horizon)(new_horizon)
+    if is_extended and ends_at_0 and new_horizon <= horizon:
         raise UsageError(
-            f"--lr_schedule {config.lr_schedule} reaches 0 at {horizon:,} steps, so the rest would "
-            f"learn nothing. Give a new horizon, such as --schedule_steps {config.num_timesteps}."
+            f"--lr_schedule {config.lr_schedule} reaches 0 at {new_horizon:,} steps, so the rest "
+            f"would learn nothing. Give a new horizon, such as --schedule_steps "
+            f"{config.num_timesteps}."
         )
-    return dataclasses.replace(config, schedule_steps=horizon)
+    return config

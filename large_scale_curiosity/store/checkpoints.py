@@ -29,6 +29,9 @@ class Checkpoints:
     def _newest_first(self) -> list[Path]:
         return sorted(self._root.glob("update-" + "[0-9]" * 8), reverse=True)
 
+    def exist(self) -> bool:
+        return bool(self._newest_first())
+
     def save(
         self,
         update: int,
@@ -104,7 +107,7 @@ class Checkpoints:
     def were_removed(self) -> bool:
         """Whether the logs are those of a run whose checkpoints were deleted or not copied."""
         had_some = (self._run / "checkpoint").exists() or not self._root.exists()
-        return had_some and not self._newest_first() and (self._run / PROGRESS).exists()
+        return had_some and not self.exist() and (self._run / PROGRESS).exists()
 
     def rewind_to(self, checkpoint: Path) -> None:
         """Sets aside the damaged checkpoints after this one, since the run will redo them."""
