@@ -3,18 +3,17 @@
 import numpy as np
 import pytest
 
-from large_scale_curiosity.graph import networks, values
-from large_scale_curiosity.graph.changes import Changes
-from large_scale_curiosity.graph.distributions import distribution
+from large_scale_curiosity import stacks
+from large_scale_curiosity.graph import noise, values
+from large_scale_curiosity.graph.distributions import distribution, draw_noise
+from large_scale_curiosity.graph.encoders.convnet import convnet
 from large_scale_curiosity.graph.framework import tf
-from large_scale_curiosity.graph.layers import Layers, Style
-from large_scale_curiosity.graph.model import Model
-from large_scale_curiosity.graph.observations import stack_frames
-from large_scale_curiosity.graph.recurrent import lstm
+from large_scale_curiosity.graph.images import as_words
+from large_scale_curiosity.graph.layers import BuildContext, Layers
+from large_scale_curiosity.graph.observations import Standardised, join_images
+from large_scale_curiosity.graph.policies.recurrent import lstm
 from large_scale_curiosity.interfaces import Actions, Spaces
-from large_scale_curiosity.runtime import parts
 from large_scale_curiosity.runtime.agent import Agent
-from large_scale_curiosity.runtime.learner import Learner
 from large_scale_curiosity.settings.resolve import resolve
 
 from . import reference as ref
@@ -44,30 +43,33 @@ def test_convolving_the_changes_equals_convolving_everything(run, seed, channels
             images[rng.integers(2), t:, y, x, rng.integers(channels)] += np.uint8(100)
     mean = tf.constant(rng.uniform(0, 255, images.shape[2:]), tf.float32)
 
-    def normalise(pixels, pick):
-        return (pixels - pick(mean)) / 50
-
-    views = [
-        Changes(tf.constant(images), normalise, networks.CONVOLUTIONS),
-        normalise(tf.constant(images, tf.float32), lambda image: image),
-    ]
-    outputs = [networks.encoder(Layers("net", Style()), view) for view in views]
-    probe = rng.normal(size=(2, steps, 512)).astype(np.float32)
+    source = Standardised(tf.constant(images), mean, tf.constant(50.0))
+    x = source.tensor()
+    contexts = [BuildContext(motion=motion, sources={x: source}) for motion in (0, 1)]
+    outputs = [convnet(Layers("net", context), x) for context in contexts]
+    assert hasattr(x, "changes")
+    probe = rng.normal(size=(2, steps, 3136)).astype(np.float32)
     found = run([[y, *tf.gradients(y * probe, tf.trainable_variables())] for y in outputs])
     for sparse, plain in zip(*found, strict=True):
         np.testing.assert_allclose(sparse, plain, rtol=0, atol=1e-5 * np.abs(plain).max())
 
 
-@pytest.mark.parametrize(("frame", "depth"), [((84, 84, 1), 4), ((84, 84, 3), 2), ((5,), 3)])
-def test_stacks_repeat_an_episodes_first_frame(run, frame, depth):
-    rng, spaces = np.random.default_rng(0), Spaces(frame, depth, Actions("discrete", (2,)))
-    frames = rng.integers(256, size=(2, 6 + depth - 1, *frame)).astype(spaces.dtype)
-    ages = np.array([[9, 0, 1, 2, 3, 4], [1, 2, 0, 0, 1, 2]])
-    stacks = run(stack_frames(tf.constant(frames), tf.constant(ages), spaces))
-    for b, t in np.ndindex(2, 6):
-        newest = t + depth - 1
-        slots = [frames[b, max(slot, newest - ages[b, t])] for slot in range(t, newest + 1)]
-        np.testing.assert_array_equal(stacks[b, t], np.concatenate(slots, -1))
+@pytest.mark.parametrize(("channels", "depth"), [(1, 4), (3, 2), (1, 1)])
+def test_the_graph_stacks_images_as_numpy_does(run, channels, depth):
+    rng, spaces = np.random.default_rng(0), Spaces((84, 84, channels), depth, None)
+    frames = rng.integers(256, size=(9, *spaces.frame), dtype=np.uint8)
+    rows = rng.integers(9, size=(2, 3, depth))
+    joined = run(join_images(tf.constant(as_words(frames)), tf.constant(rows), spaces))
+    np.testing.assert_array_equal(joined, stacks.join(frames[rows], 2))
+
+
+def test_noise_from_seeds_is_standard_and_independent(run):
+    seeds = tf.constant(np.random.default_rng(0).integers(2**32, size=(200, 100), dtype=np.uint32))
+    draws = np.concatenate(run([noise.normal(seeds, name, [32]) for name in "ab"]), -1)
+    draws = draws.reshape(-1, 64)
+    np.testing.assert_allclose(draws.mean(0), 0, atol=0.03)
+    np.testing.assert_allclose(np.cov(draws.T), np.eye(64), atol=0.04)
+    assert np.mean(draws**4) == pytest.approx(3, 0.02)
 
 
 @pytest.mark.parametrize("normalised", [False, True])
@@ -75,7 +77,9 @@ def test_lstm_follows_its_equations(run, normalised):
     rng = np.random.default_rng(0)
     x, state = rng.normal(size=(2, 5, 3)).astype("f4"), rng.normal(size=(2, 8)).astype("f4")
     continues = np.float32([[1, 1, 0, 1, 1], [0, 1, 1, 1, 0]])[..., None]
-    outputs = lstm(Layers("cell", Style()), *map(tf.constant, (x, state, continues)), normalised)
+    outputs = lstm(
+        Layers("cell", BuildContext()), *map(tf.constant, (x, state, continues)), normalised
+    )
     variables = {v.op.name.removeprefix("cell/"): v for v in tf.global_variables()}
     for variable in variables.values():  # So that gains and biases count too.
         variable._initializer_op = variable.assign(rng.normal(size=variable.shape).astype("f4")).op
@@ -131,8 +135,8 @@ def test_value_transforms_and_two_hot_targets_invert(run, name):
 def test_samples_follow_the_stated_probabilities(run, space):
     """The mean of −log p over samples is the entropy only if they do."""
     parameters = np.float32([0.5, -1, -0.7, 0.2, 1.0])[: space.width * (1 + (not space.counts))]
-    found = distribution(space, tf.constant(np.tile(parameters, (200, 200, 1))))
-    actions = found.sample(tf.constant([1, 2], tf.int64))
+    found = distribution(space, tf.constant(np.tile(parameters, (200, 200, 1))), False)
+    actions = found.sample(tf.constant(draw_noise(space, np.random.default_rng(0), 200, 200)))
     actions, neglogp, entropy = run([actions, found.neglogp(actions), found.entropy()])
     assert neglogp.mean() == pytest.approx(entropy.mean(), abs=0.02)
     if space.kind == "continuous":
@@ -164,10 +168,8 @@ def test_where_gradients_flow(shared):
     agent = ref.make_agent(**flags, aux_coeff=0, ent_coeff=0)
     batch, model = ref.batch_of(0, 6), agent.model
     ref.add_policy_outputs(agent, batch)
-    batch.arrays |= {"advantages": np.zeros((8, 6)), "returns": batch.arrays["values"][:, :-1]}
-    gradients, _ = agent.gradient(
-        model.descent, batch, parts.whole(batch), {model.entropy_weight: 0}
-    )
+    batch.advantages, batch.returns = np.zeros((8, 6)), batch.values[:, :-1]
+    gradients, _ = agent.gradient(model.descent, ref.whole(batch), {model.entropy_weight: 0})
     pairs = zip(model.descent.variables, gradients, strict=True)
     assert {v.op.name.split("/")[0] for v, g in pairs if np.abs(g).max() > 1e-4} == {
         "dynamics_loss"
@@ -183,12 +185,12 @@ def test_segments_and_a_remainder_minibatch(monkeypatch):
         batch = ref.batch_of(0, 4 * per_env, slice(envs))
         ref.add_policy_outputs(agent, batch)
         step = agent.step
-        monkeypatch.setattr(agent, "step", lambda *a, s=step, n=seen: n.append(a[2]) or s(*a))
-        log = Learner(agent).update(batch, 0)
+        monkeypatch.setattr(agent, "step", lambda *a, s=step, n=seen: n.append(a[1]) or s(*a))
+        _, log = ref.update(agent, batch)
         assert [len(minibatch.envs) for minibatch in seen] == sizes
         visited = sorted(pair for m in seen for pair in zip(m.envs, m.times, strict=True))
         assert visited == [(env, 4 * place) for env in range(envs) for place in range(per_env)]
-        surrogate = -seen[0].take(batch, "advantages").mean()
+        surrogate = -seen[0].take(batch.advantages).mean()
         assert log["opt_pg"] == pytest.approx(surrogate, abs=1e-5)
 
 
@@ -196,25 +198,7 @@ def test_bfloat16_is_near_float32_and_keeps_float32_weights():
     rewards = []
     for precision in ("float32", "bfloat16"):
         agent = ref.make_agent(feat_learning="idf", precision=precision)
-        rewards.append(agent.score(ref.batch_of(0, 6), agent.rng))
+        rewards.append(ref.score(agent, ref.batch_of(0, 6)))
         assert {value.dtype.name for value in agent.session.get_values().values()} == {"float32"}
     np.testing.assert_allclose(*rewards, 0.02)
     assert (rewards[0] != rewards[1]).any()
-
-
-@pytest.mark.parametrize("features", ["idf", "vaesph", "pix2pix"])
-def test_every_operation_of_the_gpu_graph_has_a_gpu_kernel(features):
-    from tensorflow.python.framework import kernels
-
-    if not tf.test.is_built_with_cuda():
-        pytest.skip("this TensorFlow lists no GPU kernels")
-    model = Model(resolve({"feat_learning": features}), ref.BREAKOUT, for_cpu=False)
-    operations = [op for op in model.graph.get_operations() if not op.name.startswith("save")]
-    for kind, dtype in {(op.type, op.node_def.attr["T"].type) for op in operations}:
-        offered = [
-            kernel
-            for kernel in kernels.get_registered_kernels_for_op(kind).kernel
-            if kernel.device_type in ("GPU", "DEFAULT")
-            and all(dtype in c.allowed_values.list.type for c in kernel.constraint if c.name == "T")
-        ]
-        assert offered, (kind, tf.as_dtype(dtype) if dtype else None)

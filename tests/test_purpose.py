@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from large_scale_curiosity import train
-from large_scale_curiosity.graph import rewards
-from large_scale_curiosity.interfaces import Actions, Batch, Spaces
+from large_scale_curiosity.batch import Batch
+from large_scale_curiosity.graph.rewards import METHODS
+from large_scale_curiosity.interfaces import Actions, InfoEntry, Spaces
 from large_scale_curiosity.runtime.agent import Agent
 from large_scale_curiosity.runtime.learner import Learner
 from large_scale_curiosity.settings.resolve import resolve
@@ -15,6 +16,7 @@ from .helpers import rows
 
 pytestmark = pytest.mark.slow
 B, T, STATES, WIDTH = 4, 16, 6, 16
+SPACES = Spaces((WIDTH,), 1, Actions("discrete", (2,)), info={"sound": InfoEntry((WIDTH,))})
 
 
 class Room:
@@ -24,43 +26,33 @@ class Room:
         self.rng, self.noisy = np.random.default_rng(seed), noisy
         self.looks, self.sounds = self.rng.normal(size=(2, STATES, WIDTH))
 
-    def batch(self, agent):
+    def batch(self):
         actions = self.rng.integers(2, size=(B, T))
         moves = np.concatenate([self.rng.integers(STATES, size=(B, 1)), 2 * actions - 1], 1)
         states = (
             self.rng.integers(STATES, size=moves.shape) if self.noisy else moves.cumsum(1) % STATES
         )
-        arrays = {
-            "frames": self.looks[states],
-            "sound": self.sounds[states],
-            "ages": np.zeros((B, T + 1), int),
-            "starts": np.zeros((B, T + 1), bool),
-            "actions": actions,
-            "rewards": np.zeros((B, T)),
-        }
-        batch = Batch(T, arrays)
-        ref.add_policy_outputs(agent, batch)
-        return batch
+        return Batch.of(SPACES, self.looks[states], actions, info={"sound": self.sounds[states]})
 
     def reward(self, agent):
-        return np.mean([agent.score(self.batch(agent), agent.rng) for _ in range(4)])
+        return np.mean([ref.score(agent, self.batch()) for _ in range(4)])
 
 
 def fresh_agent(method):
+    """The method alone: it is built, scored and trained with no policy and no environment."""
     flags = {"method": method, "envs_per_process": B, "nsteps_per_seg": T, "nminibatches": 1}
-    spaces = Spaces((WIDTH,), 1, Actions("discrete", (2,)), sound=WIDTH)
-    agent = Agent(resolve(flags | {"lr": 3e-4}, with_env=False), spaces, cores=1)
-    agent.session.set_values({"ob_mean": np.zeros(WIDTH)})
-    return agent
+    return Agent(resolve(flags, with_env=False), SPACES, cores=1, with_policy=False)
 
 
 def live_in(room, agent, updates):
     learner = Learner(agent)
-    for _ in range(updates):
-        learner.update(room.batch(agent), 0)
+    for number in range(updates):
+        batch = room.batch()
+        learner.score(batch, None, number)
+        learner.train(batch, number, lr=3e-4)
 
 
-@pytest.mark.parametrize("method", [name for name in rewards.method_names() if name != "none"])
+@pytest.mark.parametrize("method", [name for name in METHODS.names() if name != "none"])
 def test_the_reward_falls_on_the_familiar_and_stays_high_on_the_new(method):
     agent, home = fresh_agent(method), Room(0)
     live_in(home, agent, 3)

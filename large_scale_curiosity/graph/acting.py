@@ -55,7 +55,9 @@ class Acting(Observed):
         spaces, shape = self.spaces, [None, None, *self.spaces.observation]
         if not spaces.is_image:
             return tf.placeholder(spaces.dtype, shape, "ob")
-        rows = tf.reshape(tf.range(tf.shape(self.images, out_type=tf.int64)[0]), [-1, 1, spaces.stack])
+        rows = tf.reshape(
+            tf.range(tf.shape(self.images, out_type=tf.int64)[0]), [-1, 1, spaces.stack]
+        )
         return tf.placeholder_with_default(join_images(self.images, rows, spaces), shape, "ob")
 
     def _zero_unless_fed(self, name: str, shape: Sequence[int], dtype: Any) -> Tensor:

@@ -1,15 +1,15 @@
 """A loss with its weight, and the check on tensors that components hand over."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from ..config import Config
 from ..errors import UsageError
 from .framework import Operation, Tensor, tf
 
-WRONG_SHAPE = "must have the shape [B, T]"
-"""Marks the failure of `check_shape` among TensorFlow's errors."""
-
+_RULE = "must have the shape [B, T]"
 _FLAGS_BY_NAME = {"aux": "aux_coeff", "dyn_loss": "dyn_coeff"}
 
 
@@ -37,11 +37,21 @@ class Loss:
 def check_shape(what: str, tensor: Tensor, shape: Tensor) -> Tensor:
     """`tensor`, which must be float32 `[B, T]`. B and T are known only when the graph runs."""
     if not tf.is_tensor(tensor) or tensor.dtype != tf.float32 or tensor.shape.rank not in (2, None):
-        raise UsageError(f"{what} {WRONG_SHAPE} and the type float32, but is {tensor!r}.")
+        raise UsageError(f"{what} {_RULE} and the type float32, but is {tensor!r}.")
     fits = tf.reduce_all(tf.equal(tf.shape(tensor), shape))
-    words = [f"{what} {WRONG_SHAPE}, which is", shape, "but has", tf.shape(tensor)]
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=fits, data=words)]):
+    check = tf.raw_ops.Assert(condition=fits, data=[shape, tf.shape(tensor)], name="check_shape")
+    check.what = what  # Not in `data`, since a GPU holds no text.
+    with tf.control_dependencies([check]):
         return tf.identity(tensor)
+
+
+def explain_failed_check(graph: Any, message: str) -> None:
+    """Raises a `UsageError` if this message of TensorFlow's comes from `check_shape`."""
+    pattern = r"failed: (\[.*?\]) (\[.*?\]).*?\{\{node (\S*check_shape\w*)\}\}"
+    if found := re.search(pattern, message, re.DOTALL):
+        wanted, given = (shape.replace(" ", ", ") for shape in found.group(1, 2))
+        what = graph.get_operation_by_name(found[3]).what
+        raise UsageError(f"{what} {_RULE}, which is {wanted} here, but has {given}.") from None
 
 
 def ancestors(
@@ -49,7 +59,9 @@ def ancestors(
 ) -> set[Operation]:
     """The operations that must run to compute `fetches`, given the values of `fed`."""
     known = {id(tensor) for tensor in fed}
-    waiting: list[Operation] = [getattr(fetch, "op", fetch) for fetch in fetches if id(fetch) not in known]
+    waiting: list[Operation] = [
+        getattr(fetch, "op", fetch) for fetch in fetches if id(fetch) not in known
+    ]
     found = set()
     while waiting:
         if (op := waiting.pop()) not in found:

@@ -144,6 +144,7 @@ class Model:
         encoded = np.frombuffer(json.dumps(facts).encode(), np.uint8)
         tf.Variable(encoded, trainable=False, name=DESCRIPTION)
         self.initialise = tf.variables_initializer(tf.global_variables() + tf.local_variables())
+        self.nothing = tf.no_op()
         if self.actor:
             _add_collections(self.actor)
         self.saver = tf.train.Saver(max_to_keep=None, save_relative_paths=True)

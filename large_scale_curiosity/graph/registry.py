@@ -6,7 +6,7 @@ import importlib.metadata
 import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args
 
 from ..config import Config, NoOptions
 from ..errors import UsageError, suggestion
@@ -76,7 +76,17 @@ class Registry(Generic[C]):
         name = name.strip().lower()
         if name in self._built_in:
             raise UsageError(f"--{self.flag} {name} is built in. Choose another name.")
-        self._registered[name] = component
+        self._registered[name] = self._checked(name, component)
+
+    def _checked(self, name: str, component: Any) -> C:
+        (kind,) = get_args(vars(self)["__orig_class__"])  # The `Method` of `Registry[Method]`.
+        if not isinstance(component, kind):
+            raise UsageError(
+                f"The plug-in for --{self.flag} {name} must be an instance of {kind.__name__}, "
+                f"not {component!r}."
+            )
+        checked: C = component
+        return checked
 
     def names(self) -> list[str]:
         return sorted({*self._built_in, *self._registered, *self._installed})
@@ -85,8 +95,7 @@ class Registry(Generic[C]):
         if found := self._built_in.get(name) or self._registered.get(name):
             return found
         if name in self._installed:
-            loaded: C = self._installed[name].load()
-            return loaded
+            return self._checked(name, self._installed[name].load())
         names = self.names()
         raise UsageError(
             f"--{self.flag} must be one of {', '.join(names)}, not {name!r}."

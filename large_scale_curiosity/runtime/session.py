@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..config import Config
-from ..errors import RunError, UsageError
+from ..errors import RunError
 from ..graph.framework import Tensor, hold_banners, prepare_call, spend_onednn_banner, tf
-from ..graph.losses import WRONG_SHAPE
+from ..graph.losses import explain_failed_check
 from ..graph.model import Model
 from ..interfaces import Array, Spaces
 from ..reports.timing import Stopwatch
@@ -39,6 +39,8 @@ class Call:
         names = list({x.name: None for x in self._fetches if x.name not in (*fed, *targets)})
         places = {name: place for place, name in enumerate(names + fed)}
         self._places = [places.get(fetch.name, -1) for fetch in self._fetches]
+        if not (names or targets):  # All that is wanted is fed, but TensorFlow must run something.
+            targets = [session.model.nothing.name]
         with session.device.arithmetic():
             self._call = signals.deferring(
                 prepare_call, session.tf_session, fed, names, targets, session.run_options()
@@ -60,14 +62,8 @@ class Call:
         except tf.errors.ResourceExhaustedError:
             raise RunError("The device ran out of memory. Try more --nminibatches.") from None
         except tf.errors.InvalidArgumentError as error:
-            if WRONG_SHAPE not in error.message:
-                raise
-            words = re.search(
-                r"assertion failed: \[(.*?, which is)\] (.*) \[but has\] (.*)", error.message
-            )
-            raise UsageError(
-                "{} {} here, but has {}.".format(*words.groups()) if words else error.message
-            ) from None
+            explain_failed_check(session.model.graph, error.message)
+            raise
         found = [*found, *arrays, None]
         return [found[place] for place in self._places]
 

@@ -83,7 +83,7 @@ class LearningProgress(Hooks):
         weights = [variable for variable in variables if variable.trainable]
         with tf.name_scope(f"{_SCOPE}_optimiser"):  # Adam's own variables must precede the loop.
             optimiser.apply_gradients([(tf.zeros(weight.shape), weight) for weight in weights])
-        epochs, count = tf.unstack(tf.shape(self._orders, tf.int64))
+        epochs, count = tf.unstack(tf.shape(self._orders, out_type=tf.int64))
         per_epoch = (count + self._batch - 1) // self._batch
 
         def step(number: Tensor) -> Tensor:
