@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import stacks
 from ..config import Config
+from ..errors import UsageError
 from ..interfaces import Array, Spaces
 from ..parts import Part
 from . import noise
@@ -157,6 +158,9 @@ class Inputs(Observed):
         return self.extra("previous_rewards")
 
     def _info(self, name: str, stacks_field: str) -> Tensor:
+        if name not in self.spaces.info:
+            raise UsageError(f"To read info[{name!r}], name it in the `Method`'s `info`.")
+
         def read(part: Part) -> Array:
             rows = part.take(getattr(part.batch, stacks_field))[..., -1]
             return part.batch.info_tables[name][rows]

@@ -26,8 +26,11 @@ class Loss:
         return loss if isinstance(loss, Loss) else cls(loss, _FLAGS_BY_NAME.get(name, 1.0))
 
     def weighted(self, config: Config) -> Tensor:
-        weight = config.flags()[self.weight] if isinstance(self.weight, str) else self.weight
-        return weight * self.values
+        if not isinstance(self.weight, str):
+            return self.weight * self.values
+        if self.weight not in config.flags():
+            raise UsageError(f"--method {config.method} has no flag {self.weight} for its loss.")
+        return config.flags()[self.weight] * self.values
 
     def trains(self) -> bool:
         """Whether it reads a variable. That of frozen features, for one, is a constant."""

@@ -6,6 +6,7 @@ import json
 import numpy as np
 
 from ..config import FORMAT_VERSION, Config
+from ..errors import UsageError
 from ..interfaces import Spaces
 from ..options import declared
 from . import dynamics
@@ -63,13 +64,22 @@ class Model:
             with tf.name_scope("acting"):
                 self.actor = Acting(config, spaces, context) if with_policy else None
             self.inputs = Inputs(config, spaces, context)
-            self.reward: RewardOps = METHODS.of(config).build(self.inputs, config.options)
+            self.reward = self._build_method()
             self._add_losses()
             self._add_training(for_cpu)
             self.imagination = None
             if self.actor and self.inputs.has_built(dynamics.prediction):
                 self.imagination = dynamics.imagination(self.actor)
             self._add_saving()
+
+    def _build_method(self) -> RewardOps:
+        ops = METHODS.of(self.config).build(self.inputs, self.config.options)
+        method = f"--method {self.config.method}"
+        if not isinstance(ops, RewardOps):
+            raise UsageError(f"{method} must return `RewardOps`, not {ops!r}.")
+        if ops.reward is not None and not tf.is_tensor(ops.reward):
+            raise UsageError(f"{method}: the reward must be a tensor. For NumPy, use `Hooks.score`.")
+        return ops
 
     def _checked(self, what: str, tensor: Tensor) -> Tensor:
         return check_shape(f"--method {self.config.method}: {what}", tensor, self.inputs.shape)
