@@ -1,14 +1,19 @@
+import configparser
 import os
+import shutil
+import tomllib
 
 import pytest
 
 from large_scale_curiosity import train
 from large_scale_curiosity.config import Config
+from large_scale_curiosity.graph import registry
+from large_scale_curiosity.graph.components import REGISTRIES
 from large_scale_curiosity.runtime import devices
 
 pytest.register_assert_rewrite("tests.helpers", "tests.reference")
 
-from .helpers import ATARI, STEPS, TOY, program  # noqa: E402
+from .helpers import ATARI, ROOT, STEPS, TOY, program  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -77,3 +82,31 @@ def atari_run(tmp_path_factory):
     """Three unbroken updates of the headline command, made small. Do not write to it."""
     folder = tmp_path_factory.mktemp("atari")
     return train(logdir=folder, feat_learning="idf", num_timesteps=3 * STEPS, **ATARI)
+
+
+@pytest.fixture
+def plug_ins(monkeypatch, tmp_path_factory):
+    """The manual's example packages count as installed, and what a test registers is forgotten."""
+    site, examples = tmp_path_factory.mktemp("site"), sorted(ROOT.glob("docs/examples/*/"))
+    for example in filter(lambda folder: (folder / "pyproject.toml").exists(), examples):
+        project = tomllib.loads((example / "pyproject.toml").read_text())["project"]
+        (record := site / f"{example.name}-0.1.dist-info").mkdir()
+        (record / "METADATA").write_text(f"Name: {project['name']}\nVersion: 0.1\n")
+        entries = configparser.ConfigParser()
+        entries.read_dict(project["entry-points"])
+        with (record / "entry_points.txt").open("w") as file:
+            entries.write(file)
+        shutil.copy(example / f"{example.name}.py", site)
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+
+    def forget_entry_points():
+        registry._entry_points.cache_clear()
+        for each in REGISTRIES:
+            vars(each).pop("_installed", None)
+
+    for each in REGISTRIES:
+        monkeypatch.setattr(each, "_registered", {})
+    forget_entry_points()
+    yield
+    forget_entry_points()

@@ -100,6 +100,10 @@ def rows(folder):
     return list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
 
 
+def column(folder, name):
+    return [float(row[name]) for row in rows(folder) if row[name]]
+
+
 def timeless(folder):
     def is_time(name):
         return name in ("tps", "ups") or name.endswith("_secs")

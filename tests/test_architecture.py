@@ -1,6 +1,10 @@
-"""Imports point one way."""
+"""Imports point one way, and the core knows no component by name."""
 
 import ast
+
+from large_scale_curiosity.config import ENV_KINDS
+from large_scale_curiosity.graph.components import REGISTRIES
+from large_scale_curiosity.options import declared
 
 from .helpers import ROOT
 
@@ -13,7 +17,9 @@ LAYERS = [
     {"store"},
     {"settings"},
     {"graph", "envs", "reports"},
-    {"maths"},
+    {"maths", "parts"},
+    {"batch"},
+    {"stacks"},
     {"config", "interfaces", "files"},
     {"options"},
     {"errors", "__version__"},
@@ -49,3 +55,46 @@ def test_heavy_libraries_have_one_door():
     """TensorFlow's is `graph.framework`, which loads it by name."""
     for file, name in imports():
         assert SOLE_IMPORTERS.get(name[0], file.as_posix()) == file.as_posix(), name
+
+
+COMPONENT_FOLDERS = ("rewards", "features", "policies", "encoders")
+# Tables of other programs' and earlier releases' names, whose job is to name things.
+TABLES = ("graph/checkpoint_names.py", "settings/migrations.py", "settings/synonyms.py")
+# These name them as data: defaults, folders' names, the forks' files, or the paper's experiments.
+OUTSIDE = ("envs/", "store/", "config.py", "commands/check.py", "commands/reproduce.py")
+
+
+def is_component(file):
+    return file.parent.name in COMPONENT_FOLDERS and file.stem not in ("base", "__init__")
+
+
+def core_files():
+    for file in PACKAGE.rglob("*.py"):
+        if not (
+            is_component(file) or file.relative_to(PACKAGE).as_posix().startswith(TABLES + OUTSIDE)
+        ):
+            yield file
+
+
+def test_the_core_names_no_component_and_no_kind_of_environment():
+    """Neither as a string, nor by one of its options, nor by importing its module."""
+    components = {name: r[name] for r in REGISTRIES for name in r._built_in}
+    options = {
+        flag for r in REGISTRIES for c in r._built_in.values() for flag in declared(c.options)
+    }
+    # The English "none", TensorFlow's `concat` and `Hooks.warm_up_steps` are no one's own.
+    strings = {*components, *options, *ENV_KINDS, "env_kind", "sound"} - {"none"}
+    attributes = {*options, "env_kind"} - {"concat", "warm_up_steps"}
+    assert {"rnd", "pix2pix", "errorlstm", "impala", "nthe", "mario"} < strings
+    found, files = [], list(core_files())
+    for file in files:
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Constant) and node.value in strings:
+                found.append((file.name, node.value))
+            if isinstance(node, ast.Attribute) and node.attr in attributes:
+                found.append((file.name, node.attr))
+    modules = {(f.parent.name, f.stem) for f in PACKAGE.rglob("*.py") if is_component(f)}
+    for file, name in imports():
+        if PACKAGE / file in files and tuple(name[2:4]) in modules:
+            found.append((file.name, ".".join(name)))
+    assert found == [] and len(files) > 60

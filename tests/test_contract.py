@@ -1,18 +1,23 @@
-"""Every method, policy and kind of environment trains, repeats, resumes and loads."""
+"""Every entry of every registry trains, repeats, resumes, loads and is filmed."""
+
+import json
 
 import numpy as np
 import pytest
 
 from large_scale_curiosity import load_agent, train
-from large_scale_curiosity.config import FEATURE_SPACES, POLICIES
-from large_scale_curiosity.graph import rewards
+from large_scale_curiosity.cli import main
+from large_scale_curiosity.graph.encoders import ENCODERS
+from large_scale_curiosity.graph.features import FEATURE_SPACES
+from large_scale_curiosity.graph.policies import POLICIES
+from large_scale_curiosity.graph.rewards import METHODS
 
 from . import helpers
-from .helpers import ATARI, MPICH, STEPS, TOY, needs, needs_mpich
+from .helpers import ATARI, MPICH, STEPS, TOY, column, needs, needs_mpich
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_statistics")]
-METHODS = rewards.method_names()
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_statistics", "plug_ins")]
 BRIEF = {"rnd": {"warm_up_steps": 20}, "patience": {"patience_epochs": 2}}
+SMALL = {"width": 32, "feature_size": 16}
 SMALL_LSTM = {"lstm1_size": 16, "lstm2_size": 8, "aux_input": 1}
 
 
@@ -21,38 +26,67 @@ def with_method(method):
 
 
 def check_contract(tmp_path, flags):
-    """The run in two parts is also a second run of the same seed."""
-    agent, whole = train(logdir=tmp_path / "whole", num_timesteps=4 * STEPS, **flags)
-    train(logdir=tmp_path / "parts", num_timesteps=2 * STEPS, workers=1, **flags)
-    train(flags.get("env"), resume=tmp_path / "parts", num_timesteps=4 * STEPS)
-    helpers.assert_same_run(whole, tmp_path / "parts")
-    assert float(helpers.rows(whole)[-1]["opt_approxkl_mean"]) > 0
+    """The run in two parts is also a second run of the same seed, and is filmed on the way."""
+    whole, parts = tmp_path / "whole", tmp_path / "parts"
+    agent, _ = train(logdir=whole, num_timesteps=4 * STEPS, **flags)
+    train(logdir=parts, num_timesteps=2 * STEPS, workers=1, video_every=2 * STEPS, **flags)
+    train(flags.get("env"), resume=parts, num_timesteps=4 * STEPS, video_every=0)
+    helpers.assert_same_run(whole, parts)
+    assert column(whole, "opt_approxkl_mean")[-1] > 0 and len(list(parts.glob("videos/*"))) == 1
+    # Training sees the policy that acted, with the state that it had.
+    assert max(column(whole, "opt_approxkl")) < 1e-9
 
     rng, spaces = np.random.default_rng(0), agent.spaces
     ob = rng.integers(2, size=(3, 5, *spaces.observation))
-    sound = {"sound": rng.random((3, 4, spaces.sound))} if spaces.sound else {}
+    info = {name: rng.random((3, 4, *entry.shape)) for name, entry in spaces.info.items()}
     found = []
     for each in (agent, load_agent(whole)):
         steps = [each.get_ac_value_nlp(ob[:, t]) for t in range(4)]
         actions = np.stack([step[0] for step in steps], 1)
-        reward = each.calculate_loss(ob[:, :4], ob[:, 4:], actions, **sound)
+        reward = each.calculate_loss(ob[:, :4], ob[:, 4:], actions, **info)
         assert reward.shape == (3, 4) and np.isfinite(reward).all()
+        assert reward.any() != (agent.config.method == "none")
         found.append((steps, reward))
         each.close()
     np.testing.assert_equal(*found)
+    return whole
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS.names(), "feature_change"])
 def test_methods(method, tmp_path):
     check_contract(tmp_path, TOY | with_method(method))
 
 
-@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("policy", POLICIES.names())
 def test_policies(policy, tmp_path):
-    check_contract(tmp_path, TOY | {"policy": policy} | (SMALL_LSTM if policy != "cnn" else {}))
+    own = SMALL_LSTM if POLICIES[policy].recurrent else {"aux_input": 1}
+    check_contract(tmp_path, TOY | {"policy": policy} | own)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("space", FEATURE_SPACES.names())
+def test_feature_spaces(space, tmp_path):
+    folder = check_contract(tmp_path, ATARI | SMALL | {"feat_learning": space})
+    assert any(column(folder, "opt_aux")) == bool(FEATURE_SPACES[space].loss)
+
+
+@pytest.mark.parametrize("encoder", ENCODERS.names())
+def test_encoders(encoder, tmp_path):
+    check_contract(tmp_path, ATARI | SMALL | {"encoder": encoder, "feat_learning": "idf"})
+
+
+def test_installed_networks(tmp_path, capsys):
+    """The manual's encoder, feature space and policy, through their entry points."""
+    flags = {"encoder": "deep", "deep_blocks": 1, "feat_learning": "autoencoder", "policy": "elman"}
+    folder = check_contract(tmp_path, TOY | flags)
+    errors = column(folder, "opt_aux_mean")
+    assert errors[-1] < errors[0] / 2 and "policy_elman/u" in helpers.weights(folder)
+    assert "--deep_blocks" in helpers.command("train", "--help")
+    (tmp_path / "g.yaml").write_text(f"defaults: {json.dumps(flags)}\ngrid: {{seed: [0, 1]}}")
+    assert main(["reproduce", str(tmp_path / "g.yaml"), "--dry_run"]) == 0
+    assert "2 of 2 runs to do." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("method", METHODS.names())
 def test_each_method_with_every_other_option_at_once(method, tmp_path):
     flags = {
         "policy": "errorlstm",
@@ -71,7 +105,7 @@ def test_each_method_with_every_other_option_at_once(method, tmp_path):
 
 
 @needs_mpich
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS.names())
 def test_methods_on_two_ranks(method, tmp_path):
     """The final save checks that the ranks' weights are equal."""
     flags = TOY | with_method(method) | {"logdir": tmp_path, "num_timesteps": 6 * STEPS}
@@ -81,8 +115,7 @@ def test_methods_on_two_ranks(method, tmp_path):
 
 @pytest.mark.parametrize(
     "flags",
-    [{"feat_learning": space} for space in FEATURE_SPACES[2:]]
-    + [
+    [
         with_method("db") | {"aug": 1, "pixelNoise": 1},
         with_method("rnd") | {"env": "MontezumaRevenge"},
         with_method("audio"),
@@ -95,4 +128,4 @@ def test_methods_on_two_ranks(method, tmp_path):
     ids=lambda flags: "-".join(map(str, flags.values())),
 )
 def test_on_images(flags, tmp_path):
-    check_contract(tmp_path, ATARI | flags)
+    check_contract(tmp_path, ATARI | SMALL | flags)

@@ -10,7 +10,7 @@ from large_scale_curiosity import UsageError, load_agent, train
 from large_scale_curiosity.cli import main
 from large_scale_curiosity.commands import check
 from large_scale_curiosity.graph.framework import tf, tf_switches
-from large_scale_curiosity.runtime import cuda, devices, hardware
+from large_scale_curiosity.runtime import cuda, hardware, session
 
 from . import helpers
 from .helpers import STEPS, TOY, python
@@ -94,19 +94,25 @@ def switches():
 def test_a_gpus_switches_hold_only_while_our_graph_runs(
     precision, pretend_gpu, monkeypatch, tmp_path
 ):
-    seen, run = set(), devices.Device.run_on_gpu
+    """On both ways into the graph: prepared calls, and the watched runs of `--profile`."""
+    seen, prepare, run = set(), session.prepare_call, tf.Session.run
 
-    class Watched:
-        def __init__(self, session):
-            self.session = session
+    def noting(way, function):
+        def noted(*arguments):
+            seen.add((way, *switches()))
+            return function(*arguments)
 
-        def run(self, *arguments):
-            seen.add(switches())
-            return self.session.run(*arguments)
+        return noted
 
-    monkeypatch.setattr(devices.Device, "run_on_gpu", lambda d, s, *a: run(d, Watched(s), *a))
-    agent, folder = train(logdir=tmp_path, precision=precision, **ONE_UPDATE)
-    assert seen == {(True, precision == "tf32")} and switches() == (False, True)
+    def noting_runs(tf_session, *arguments):  # Those with options and metadata are the model's.
+        return (noting("watched", run) if len(arguments) == 4 else run)(tf_session, *arguments)
+
+    monkeypatch.setattr(session, "prepare_call", lambda *a: noting("called", prepare(*a)))
+    monkeypatch.setattr(tf.Session, "run", noting_runs)
+    flags = TOY | {"num_timesteps": 2 * STEPS, "profile": 1}
+    agent, folder = train(logdir=tmp_path, precision=precision, **flags)
+    assert seen == {(way, True, precision == "tf32") for way in ("called", "watched")}
+    assert switches() == (False, True)
     assert f"precision: {precision}" in (folder / "config.yaml").read_text()
     # This one is refused under determinism, unless the graph too is built under it.
     assert not any("SoftmaxCrossEntropy" in op.type for op in agent.graph.get_operations())
@@ -120,8 +126,8 @@ def test_a_users_process_stays_usable(device, monkeypatch, tmp_path):
     _, folder = train(logdir=tmp_path, device=device, **ONE_UPDATE)
     load_agent(folder, device=device)
     assert dict(os.environ) == before and switches() == (False, True)
-    with tf.Graph().as_default(), tf.Session() as session:
-        assert 0 <= session.run(tf.random.uniform([])) < 1
+    with tf.Graph().as_default(), tf.Session() as theirs:
+        assert 0 <= theirs.run(tf.random.uniform([])) < 1
 
 
 def test_freed_memory_goes_back_to_the_system_after_training():

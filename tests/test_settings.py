@@ -7,13 +7,15 @@ import pytest
 
 from large_scale_curiosity import UsageError
 from large_scale_curiosity.cli import main
-from large_scale_curiosity.graph import rewards
 from large_scale_curiosity.runtime import cuda, devices
+from large_scale_curiosity.settings import synonyms
 from large_scale_curiosity.settings.grids import expand
-from large_scale_curiosity.settings.resolve import resolve, resolve_resumed
+from large_scale_curiosity.settings.resolve import all_options, resolve
+from large_scale_curiosity.settings.resuming import resolve_resumed
 from large_scale_curiosity.settings.yaml_files import built_in_presets, layered, to_yaml
 
 from .helpers import ROOT
+from .reference import BREAKOUT
 
 FLAGS_OF_2018 = {
     "env": "BreakoutNoFrameskip-v4",
@@ -50,9 +52,7 @@ def parsed(monkeypatch, *words):
         "large_scale_curiosity.commands.train.train", lambda **given: found.update(given)
     )
     assert main(["train", *words]) == 0
-    return resolve(
-        {k: v for k, v in found.items() if k not in ("logdir", "resume", "config", "preset")}
-    )
+    return resolve({k: v for k, v in found.items() if k in all_options()})
 
 
 def test_the_flags_of_2018_keep_their_names_and_defaults(monkeypatch):
@@ -60,6 +60,27 @@ def test_the_flags_of_2018_keep_their_names_and_defaults(monkeypatch):
     assert {flag: defaults[flag.replace("-", "_")] for flag in FLAGS_OF_2018} == FLAGS_OF_2018
     words = [word for flag, value in FLAGS_OF_2018.items() for word in (f"--{flag}", str(value))]
     assert parsed(monkeypatch, *words).flags() == defaults
+
+
+@pytest.mark.parametrize("flags", [{}, {"env": "Pong", "method": "rnd"}])
+def test_atari_keeps_what_the_2018_program_had_no_flag_for(flags):
+    papers = {
+        "clip_range": 0.1,
+        "vf_coeff": 0.5,
+        "max_grad_norm": 0,
+        "adam_eps": 1e-8,
+        "width": 512,
+        "feature_size": 512,
+        "policy": "cnn",
+        "encoder": "convnet",
+        "init": "paper",
+        "obs_norm": "paper",
+        "final_obs": False,
+        "minibatches_of": "paper",
+        "ext_reward": "sign" if "method" in flags else "clip",
+    }
+    found = resolve(flags, spaces=BREAKOUT).flags()
+    assert {name: found[name] for name in papers} == papers
 
 
 def test_numbers_and_switches(monkeypatch):
@@ -85,7 +106,7 @@ def test_numbers_and_switches(monkeypatch):
         ("--layernorm 2", "0 or 1"),
         ("--seed", "expected one argument"),
         ("--int_coeff 0", "both 0"),
-        ("--feat_learning vaesph --layernorm 1", "--layernorm works with"),
+        ("--feat_learning vaesph --layernorm 1", "--layernorm does not work with"),
         ("--feat_learning pix2pix --dyn_from_pixels 1", "leave out --dyn_from_pixels"),
         ("--envs_per_process 2 --nlumps 3", "--nlumps 3"),
         ("--envs_per_process 60000 --nsteps_per_seg 30000", "GB of memory"),
@@ -101,7 +122,11 @@ def test_numbers_and_switches(monkeypatch):
         ("--save_freq 1000", "without --save_period"),
         ("--gamma_ext 0.9", "without --num_vf 2"),
         ("--env_kind maze --env Pong", "not Pong"),
-        ("--lstm2_size 64", "recurrent --policy"),
+        ("--lstm2_size 64", "is for --policy errorlstm or lnlstm or lstm, not cnn"),
+        ("--impala_scale 2", "is for --encoder impala, not convnet"),
+        ("--encoder impla", "Did you mean impala?"),
+        ("--env CartPole-v1 --encoder impala", "needs images"),
+        ("--new_episodes", "is for --resume"),
         ("--lr_schedule liner", "Did you mean linear?"),
         ("--preset quik", "Did you mean quick?"),
         ("--config missing.yaml", "Cannot read"),
@@ -234,12 +259,33 @@ def test_infinite_arguments_read_back_as_numbers(write):
     assert resolve(layered(write(to_yaml(config.flags(), {})), [], {})) == config
 
 
-def test_a_registered_method_is_found_in_any_letter_case(monkeypatch):
-    monkeypatch.setattr(rewards, "_registered", {})
-    rewards.register_method("ICM2", rewards.method("prediction"))
-    assert resolve({"method": "ICM2"}).method == resolve({"method": "icm2"}).method == "icm2"
-    with pytest.raises(UsageError, match="built in"):
-        rewards.register_method("RND", rewards.method("prediction"))
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("learning_rate", "lr"),
+        ("learning-rat", "lr"),
+        ("num_env", "envs_per_process"),
+        ("n_steps", "nsteps_per_seg"),
+        ("total-timesteps", "num_timesteps"),
+        ("clip_coef", "clip_range"),
+        ("gae_lambda", "lambda"),
+        ("ent_coef", "ent_coeff"),
+        ("tensorboard_log", "logdir"),
+    ],
+)
+def test_other_programs_names_point_to_ours(theirs, ours, capsys):
+    assert main(["train", f"--{theirs}", "1"]) == 2
+    assert capsys.readouterr().err.endswith(f"Did you mean --{ours}?\n")
+    if ours in all_options():
+        with pytest.raises(UsageError, match=rf"Did you mean {ours}\?"):
+            resolve({theirs: 1})
+
+
+def test_synonyms_lead_to_real_flags_and_hide_none(capsys):
+    assert set(synonyms._OURS.values()) - all_options().keys() == {"logdir", "greedy"}
+    assert not synonyms._OURS.keys() & all_options().keys()
+    assert main(["evaluate", "--deterministic"]) == 2
+    assert "Did you mean --greedy?" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", built_in_presets())

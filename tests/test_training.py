@@ -15,7 +15,8 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from large_scale_curiosity import UsageError, train
-from large_scale_curiosity.runtime import targets
+from large_scale_curiosity.interfaces import VECTOR
+from large_scale_curiosity.runtime.advantages import Advantages
 
 from . import helpers, toys
 from . import reference as ref
@@ -103,7 +104,8 @@ def test_a_vector_key_is_checked_and_restored(tmp_path):
     with pytest.raises(UsageError, match="--vector_key positon needs"):
         train(logdir=tmp_path / "a", aux_input=1, vector_key="positon", **flags)
     train(logdir=tmp_path / "a", aux_input=1, vector_key="position", **flags)
-    assert train(logdir=tmp_path / "b", restore=tmp_path / "a", **flags).agent.spaces.vector == 2
+    agent, _ = train(logdir=tmp_path / "b", restore=tmp_path / "a", **flags)
+    assert agent.spaces.info[VECTOR].shape == (2,)
 
 
 def test_a_lambda_trains_into_a_new_folder_under_runs(tmp_path, monkeypatch):
@@ -123,6 +125,8 @@ def test_schedules_follow_the_steps(tmp_path):
         "lr_schedule": "linear",
         "ent_schedule": "linear:0.5",
         "int_schedule": "middle_drop",
+        "lr": 1e-4,
+        "ent_coeff": 1e-3,
     }
     train(logdir=tmp_path, num_timesteps=2 * STEPS, **schedules, **TOY)
     before = helpers.weights(tmp_path)["pol/pol/pd/kernel"]
@@ -167,14 +171,14 @@ assert "tensorflow_probability" not in __import__("sys").modules
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_ppo_learns_a_toy_and_unlearns_it_if_the_advantage_is_flipped(sign, tmp_path, monkeypatch):
-    add_to = targets.Targets.add_to
+    add_to = Advantages.add_to
 
     def with_sign(self, batch, *rest):
         log = add_to(self, batch, *rest)
-        batch.arrays["advantages"] *= sign
+        batch.advantages *= sign
         return log
 
-    monkeypatch.setattr(targets.Targets, "add_to", with_sign)
+    monkeypatch.setattr(Advantages, "add_to", with_sign)
     size = {"envs_per_process": 16, "nsteps_per_seg": 20, "nminibatches": 2, "gamma": 0.5}
     train("tests.toys:Cue", logdir=tmp_path, method="none", num_timesteps=20 * 320, **size)
     score = float(rows(tmp_path)[-1]["eprew_recent"])

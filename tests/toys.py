@@ -37,7 +37,12 @@ class Cue(gymnasium.Env):
 
 
 class Rich(Cue):
-    """Has everything that a method or a policy may want: sound, velocity and a summary."""
+    """Has everything that a method or a policy may want: sound, velocity, a summary, a screen."""
+
+    render_mode = "rgb_array"
+
+    def render(self):
+        return np.full((16, 16, 3), 255 * self.cue, np.uint8)
 
     def info(self, action):
         return {
@@ -222,3 +227,113 @@ class Counter(gymnasium.Env):
         info = {"place": [[self.steps, 0]]} if self.steps != 2 else {}
         info["summary"] = {"steps": self.steps}
         return np.float32([self.steps, self.mark]), 2.5, action == 1, self.steps == 3, info
+
+
+class Clock(gymnasium.Env):
+    """Shows its step, as a number or as a picture's brightness, whatever the agent does."""
+
+    render_mode = "rgb_array"
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, length=8, period=100, picture=False):
+        self.length, self.period = length, period
+        shape, dtype = ((84, 84, 1), np.uint8) if picture else ((1,), np.float32)
+        self.observation_space = spaces.Box(0, 255, shape, dtype)
+
+    def show(self):
+        space = self.observation_space
+        return np.full(space.shape, self.steps % self.period, space.dtype)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.show(), {"third": 0}
+
+    def step(self, action):
+        self.steps += 1
+        info = {"third": self.steps % 3}
+        return self.show(), float(action), self.steps == self.length, False, info
+
+    def render(self):
+        return np.full((16, 16, 3), self.steps, np.uint8)
+
+
+class Corridor(Clock):
+    """Shows where the actions have led, in episodes that outlast a toy's rollout."""
+
+    def __init__(self):
+        super().__init__(length=11)
+
+    def show(self):
+        return np.float32([self.place])
+
+    def reset(self, **arguments):
+        self.place = 20
+        return super().reset(**arguments)
+
+    def step(self, action):
+        self.place += 2 * int(action) - 1
+        return super().step(action)
+
+
+class Steady(gymnasium.Env):
+    """Pays 1 at every step. After four, time is up or, with this chance, the episode is lost."""
+
+    observation_space = spaces.Box(-9, 9, (2,))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, deaths=0.0):
+        self.deaths = deaths
+
+    def show(self):
+        return np.float32(self.np_random.normal(size=2))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.show(), {}
+
+    def step(self, action):
+        self.steps += 1
+        lost = self.steps == 4 and self.np_random.random() < self.deaths
+        return self.show(), 1.0, lost, self.steps == 4 and not lost, {}
+
+
+class Room(gymnasium.Env):
+    """One task in any units. A third reading is all but still until step `wakes`."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (3,))
+
+    def __init__(self, low=-1, high=1, unit=1.0, wakes=np.inf):
+        self.action_space = spaces.Box(low, high, (1,))
+        self.low, self.high, self.unit, self.wakes = low, high, unit, wakes
+
+    def show(self):
+        door = (self.steps >= self.wakes) + 1e-4 * self.np_random.normal()
+        return np.float32(self.unit * np.array([*self.place, door]))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps, self.place = 0, self.np_random.normal(size=2)
+        return self.show(), {}
+
+    def step(self, action):
+        push = 2 * (action[0] - self.low) / (self.high - self.low) - 1
+        self.steps, self.place = self.steps + 1, 0.9 * self.place + [push, 0.1 * self.place[0]]
+        return self.show(), 0.0, False, False, {}
+
+
+class Talkative(Cue):
+    """Prints at every turn, as Python does and as a library in C would."""
+
+    def __init__(self):
+        super().__init__()
+        print("made")
+
+    def observe(self):
+        print("observed")
+        os.write(1, b"from C\n")
+        return super().observe()
+
+    def close(self):
+        print("closed")

@@ -14,6 +14,8 @@ from typing import Any
 from tabulate import tabulate
 
 from .. import files
+from ..config import Config
+from ..envs import kinds
 from ..errors import RunError, UsageError
 from ..interfaces import Comm
 from ..maths.schedules import horizon_in_use
@@ -150,19 +152,30 @@ def _folder_name(task: Task) -> str:
 
 def _show(jobs: list[_Job], left: list[int]) -> None:
     cores = hardware.claim_share(Comm()).cores
-    rows, total = [], 0.0
+    rows, total, estimated = [], 0.0, 0
     for number, (job, steps) in enumerate(zip(jobs, left, strict=True)):
-        hours = steps / (cores * _CORE_RATES[job.task.config.feat_learning]) / 3600
+        rate = _core_rate(job.task.config)
+        hours = steps / (cores * rate) / 3600 if rate else 0.0
         status = "finished" if not steps else "to resume" if job.started else "new"
-        rows.append([number, job.folder, status, f"{steps:,}", _rough(hours)])
-        total += hours
+        rows.append([number, job.folder, status, f"{steps:,}", _rough(hours) if rate else ""])
+        total, estimated = total + hours, estimated + bool(rate)
     print(tabulate(rows, ["task", "folder", "state", "steps left", "time"], disable_numparse=True))
+    estimate = (
+        f": about {_rough(total)} on {cores} core{'s' * (cores > 1)}. That is an estimate;"
+        if estimated == len(jobs)
+        else "."
+    )
     print(
-        f"\n{sum(map(bool, left))} of {len(jobs)} runs to do: about {_rough(total)} "
-        f"on {cores} core{'s' * (cores > 1)}. "
-        "That is an estimate; `curiosity bench` measures this machine.",
+        f"\n{sum(map(bool, left))} of {len(jobs)} runs to do{estimate} "
+        "`curiosity bench` measures this machine.",
         flush=True,
     )
+
+
+def _core_rate(config: Config) -> int | None:
+    """Known only for the paper's networks on the paper's environments."""
+    is_known = kinds.of(config).papers and config.encoder == Config.encoder
+    return _CORE_RATES.get(config.feat_learning) if is_known else None
 
 
 def _rough(hours: float) -> str:

@@ -24,11 +24,11 @@ _LONGEST_ROLLOUT = 2**31
 
 def all_options() -> dict[str, Option]:
     """The general options and those of every component."""
-    known = dict(declared(Config))
+    known: dict[str, Option] = {}
     for registry in REGISTRIES:
         for name in registry.names():
             known |= declared(registry[name].options)
-    return known
+    return known | declared(Config)
 
 
 def tidy_names(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,10 +93,21 @@ def _assemble(given: dict[str, Any], defaults: Mapping[str, Any], with_env: bool
     if declared(Config)["num_vf"].parse(given.get("num_vf", 1)) == 2:
         values = {"ext_coeff": 1, "ext_reward": "raw"} | values
     groups = {r.options_field: r[given[r.flag]].options for r in REGISTRIES}
+    _refuse_shared_names(given)
     _refuse_foreign_options(given, groups.values())
     options = {name: group(**parse_fields(group, values)) for name, group in groups.items()}
     config = Config(**parse_fields(Config, values), **options, factory=factory)
     return settle_env(config, given, wanted_info(config)) if with_env else config
+
+
+def _refuse_shared_names(given: Mapping[str, Any]) -> None:
+    """Options are saved by name alone, so one would come back with the other's value."""
+    owners = dict.fromkeys(map(str.lower, declared(Config)), "every run")
+    for registry in REGISTRIES:
+        owner = f"--{registry.flag} {given[registry.flag]}"
+        for name in declared(registry[given[registry.flag]].options):
+            if (other := owners.setdefault(name.lower(), owner)) != owner:
+                raise UsageError(f"{owner} declares --{name}, which {other} has too. Rename it.")
 
 
 def _refuse_foreign_options(given: Mapping[str, Any], groups: Collection[type]) -> None:
