@@ -8,6 +8,7 @@ import pytest
 import large_scale_curiosity as curiosity
 from large_scale_curiosity import UsageError, register_method, train
 from large_scale_curiosity.batch import Batch
+from large_scale_curiosity.graph.descent import Descent
 from large_scale_curiosity.graph.encoders import Encoder
 from large_scale_curiosity.graph.features import FeatureSpace
 from large_scale_curiosity.graph.framework import tf
@@ -160,6 +161,30 @@ def test_hooks_run_in_the_order_that_the_manual_gives(tmp_path):
     assert calls == ["initial_memory", "warm_up", "warm_up", *each_update, *each_update]
 
 
+def test_hooks_can_feed_a_loss_and_run_an_optimiser_of_their_own():
+    class Own(Hooks):
+        def __init__(self, inputs):
+            self.weight = inputs.layers("mine").variable("weight", [], constant(3))
+            self.target = tf.placeholder(tf.float32, [])
+            loss = tf.square(self.weight - self.target)
+            self.descent = Descent(loss, tf.train.GradientDescentOptimizer(0.25))
+
+        def after_scoring(self, runner, batch):
+            batch.extras["given"] = np.full((batch.envs, batch.steps), 7, np.float32)
+
+        def after_update(self, runner, batch):
+            runner.descend(self.descent, {self.target: 1})
+
+    def build(inputs, options):
+        pulled = inputs.layers("mine").variable("pulled", [], constant(6.9))
+        return RewardOps(losses={"x": tf.abs(pulled - inputs.extra("given"))}, hooks=Own(inputs))
+
+    register_method("own", Method(build))
+    learn(agent := small_agent(method="own"))
+    values = agent.session.get_values()
+    assert values["mine/weight"] == 2 and 6.95 < values["mine/pulled"] < 7.05
+
+
 # Entries of `info`
 
 
@@ -246,7 +271,7 @@ def trained(inputs):
         (lambda i: RewardOps(hooks=OneForEach()), r"the bonus .* but has \[3\]"),
         (lambda i: RewardOps(losses={"x": trained(i)}), r"the loss x must have the shape \[B, T\]"),
         (lambda i: RewardOps(losses={"x": tf.reduce_mean(trained(i))}), "the loss x must have"),
-        (lambda i: RewardOps(losses={"x": trained(i)[:, 1:, 0]}), r"x .* \[1 5\] .* has \[1 4\]"),
+        (lambda i: RewardOps(losses={"x": trained(i)[:, 1:, 0]}), r"x .* 5\] .* has \[1, 4\]"),
         (lambda i: RewardOps(losses={"x": i.raw_actions}), "the loss x .* float32"),
         (lambda i: RewardOps(losses={"x": Loss(trained(i)[..., 0], "x_coef")}), "x_coef"),
         (lambda i: RewardOps(extra_loss=trained(i), extra_epochs=1), "the extra loss must have"),

@@ -78,7 +78,7 @@ class Model:
         if not isinstance(ops, RewardOps):
             raise UsageError(f"{method} must return `RewardOps`, not {ops!r}.")
         if ops.reward is not None and not tf.is_tensor(ops.reward):
-            raise UsageError(f"{method}: the reward must be a tensor. For NumPy, use `Hooks.score`.")
+            raise UsageError(f"{method}: the reward must be a tensor. NumPy is for `Hooks.score`.")
         return ops
 
     def _checked(self, what: str, tensor: Tensor) -> Tensor:
