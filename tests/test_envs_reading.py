@@ -147,7 +147,7 @@ def test_minigrids_views():
         (wrappers.ImgObsWrapper, (980,)),
         (wrappers.OneHotPartialObsWrapper, (984,)),
         (lambda env: wrappers.ViewSizeWrapper(env, 9), (9 * 9 * 20 + 4,)),
-        (lambda env: FrameStackObservation(env, 2), (2 * 984,)),
+        (lambda env: FrameStackObservation(wrappers.ImgObsWrapper(env), 2), (2 * 980,)),
         (lambda env: wrappers.ImgObsWrapper(wrappers.RGBImgPartialObsWrapper(env)), (84, 84, 12)),
     ]:
         observation = made(wrap).reset()[0]

@@ -40,6 +40,11 @@ def palette_of(rom: Path) -> Palette:
     return Palette()
 
 
+@functools.cache
+def _row_of_word(rows: int, columns: int) -> Array:
+    return np.arange(rows).repeat(columns // 8)
+
+
 class LastScreens:
     """Two screens, whose maximum is what the agent sees."""
 
@@ -54,7 +59,7 @@ class LastScreens:
         # Comparing eight pixels at a time is quicker.
         self._new_words = self._new.view(np.uint64).ravel()
         self._words = list(self._screens.view(np.uint64).reshape(2, -1))
-        self._words_in_row = columns // 8
+        self._row_of_word = _row_of_word(rows, columns)
         self._changed = np.ones(rows, bool)
 
     def _check_colours(self, emulator: Emulator, pixels: Array) -> None:
@@ -68,7 +73,7 @@ class LastScreens:
             changed = (self._new_words != self._words[slot]).nonzero()[0]
             self._words[slot][changed] = pixels = self._new_words[changed]
             self._check_colours(emulator, pixels)
-            self._changed[changed // self._words_in_row] = True
+            self._changed[self._row_of_word[changed]] = True
 
     def frame(self) -> Array:
         """Their maximum, made grey and resized: uint8 `[84, 84, 1]`."""
