@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from large_scale_curiosity import RewardOps, register_method
 from large_scale_curiosity.batch import Batch
 from large_scale_curiosity.graph.framework import tf
-from large_scale_curiosity.graph.rewards import METHODS, Method
+from large_scale_curiosity.graph.rewards import METHODS, Method, RewardOps, register_method
 from large_scale_curiosity.interfaces import Actions, Spaces
 from large_scale_curiosity.parts import Part
 from large_scale_curiosity.runtime.agent import Agent
