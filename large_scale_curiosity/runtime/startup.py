@@ -28,7 +28,8 @@ def start(
     plan: Plan, share: hardware.Share, comm: Comm, say: Say, cleanup: ExitStack
 ) -> tuple[Plan, Trainer, EnvFactory]:
     """Workers make the environments and play at random while TensorFlow loads."""
-    trial = cleanup.enter_context(probe(plan.config, restarts=plan.restarts))
+    # With a checkpoint there is no random play to get past, and other seeds might only fail.
+    trial = cleanup.enter_context(probe(plan.config, restarts=0 if plan.state else plan.restarts))
     if not plan.resumed:
         plan = replace(plan, config=resolve(plan.given, spaces=trial.spaces))
     config, root, spaces = plan.config, comm.rank == 0, trial.spaces
