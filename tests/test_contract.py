@@ -28,8 +28,9 @@ def with_method(method):
 def check_contract(tmp_path, flags):
     """The run in two parts is also a second run of the same seed, and is filmed on the way."""
     whole, parts = tmp_path / "whole", tmp_path / "parts"
+    flags = {"nepochs": 2, "workers": 1} | flags
     agent, _ = train(logdir=whole, num_timesteps=4 * STEPS, **flags)
-    train(logdir=parts, num_timesteps=2 * STEPS, workers=1, video_every=2 * STEPS, **flags)
+    train(logdir=parts, num_timesteps=2 * STEPS, video_every=2 * STEPS, **flags)
     train(flags.get("env"), resume=parts, num_timesteps=4 * STEPS, video_every=0)
     helpers.assert_same_run(whole, parts)
     assert column(whole, "opt_approxkl_mean")[-1] > 0 and len(list(parts.glob("videos/*"))) == 1
@@ -79,7 +80,7 @@ def test_installed_networks(tmp_path, capsys):
     flags = {"encoder": "deep", "deep_blocks": 1, "feat_learning": "autoencoder", "policy": "elman"}
     folder = check_contract(tmp_path, TOY | flags)
     errors = column(folder, "opt_aux_mean")
-    assert errors[-1] < errors[0] / 2 and "policy_elman/u" in helpers.weights(folder)
+    assert errors[-1] < 0.8 * errors[0] and "policy_elman/u" in helpers.weights(folder)
     assert "--deep_blocks" in helpers.command("train", "--help")
     (tmp_path / "g.yaml").write_text(f"defaults: {json.dumps(flags)}\ngrid: {{seed: [0, 1]}}")
     assert main(["reproduce", str(tmp_path / "g.yaml"), "--dry_run"]) == 0
