@@ -39,14 +39,24 @@ class Fragile(Rich):
 
 
 class Cursed(Rich):
-    """Goes wrong in the episodes whose seed leaves this remainder, so on every exact repeat."""
+    """Goes wrong in the episode of one seed, and so on every exact repeat.
 
-    def __init__(self, fault, one_in, remainder):
+    That is the first episode of number `episode` in a process that has made `among` environments.
+    The file `curse` then holds its seed.
+    """
+
+    made = 0
+
+    def __init__(self, fault, curse, episode, among):
         super().__init__()
-        self.fault, self.one_in, self.remainder = fault, one_in, remainder
+        Cursed.made += 1
+        self.fault, self.curse, self.among, self.left = fault, Path(curse), among, episode
 
     def reset(self, *, seed=None, options=None):
-        self.cursed = seed % self.one_in == self.remainder
+        self.left -= 1
+        if self.left == 0 and self.made >= self.among and not self.curse.exists():
+            self.curse.write_text(str(seed))
+        self.cursed = self.curse.exists() and self.curse.read_text() == str(seed)
         return super().reset(seed=seed)
 
     def step(self, action):

@@ -1,7 +1,5 @@
 """Real ranks, under the `mpich` wheel's launcher and the system's Open MPI."""
 
-import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,12 +12,9 @@ from large_scale_curiosity import train
 
 from . import helpers
 from .helpers import MPICH, STEPS, TOY, needs_mpich, rows
+from .stopping import FRAGILE, OPEN_MPI, needs_open_mpi, running, saved, stop, wait_for_an_update
 
 pytestmark = needs_mpich
-OPEN_MPI = ["mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", 2]
-needs_open_mpi = pytest.mark.skipif(
-    not shutil.which(OPEN_MPI[0]) and not os.environ.get("CI"), reason="needs Open MPI"
-)
 FLAGS = helpers.as_flags(TOY)
 
 
@@ -52,6 +47,20 @@ def test_two_ranks_stop_resume_and_go_on_as_one(tmp_path, capsys):
 
 
 @pytest.mark.slow
+def test_one_rank_writes_the_row_that_two_owe(tmp_path):
+    folder, flags = tmp_path / "run", FRAGILE | {"eval_every": 4 * STEPS, "eval_episodes": 10**6}
+    with running(folder, flags, MPICH) as process:
+        wait_for_an_update(process, folder)
+        known = set(process.children(recursive=True))
+        helpers.wait_until(lambda: set(process.children(recursive=True)) - known, process)
+        stop(process, folder, "SIGTERM")
+    assert (saved(folder), len(rows(folder))) == (2, 1)
+    train(flags["env"], resume=folder, num_timesteps=5 * STEPS, eval_episodes=1)
+    assert [row["timesteps"] for row in rows(folder)] == ["64", "128", "160"]
+    assert len(helpers.episodes(folder)["07.monitor.csv"]) == 2  # Its heading, and one episode.
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["rank", "worker"])
 def test_one_ranks_failure_ends_all(victim, tmp_path):
     process = helpers.start("train", *FLAGS, "--logdir", tmp_path, launcher=MPICH)
@@ -59,12 +68,14 @@ def test_one_ranks_failure_ends_all(victim, tmp_path):
     family = process.children(recursive=True)
     rank = next(p for p in family if p.environ().get("PMI_RANK") == "1")
     named = [m.path for m in rank.memory_maps() if m.path.startswith("/dev/shm")]
+    logged = len(rows(tmp_path))
     (rank if victim == "rank" else rank.children()[0]).kill()
     killed = time.monotonic()
     output = helpers.finish(process, None, timeout=30)
     assert process.returncode and (victim == "rank" or "died of SIGKILL" in output)
     helpers.assert_gone(family)
     assert time.monotonic() - killed < 30 and not any(Path(name).exists() for name in named)
+    assert saved(tmp_path) >= logged
 
 
 @pytest.mark.slow

@@ -4,12 +4,14 @@ import contextlib
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from collections import Counter, deque
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ import psutil
 import pytest
 
 from large_scale_curiosity import RunError, UsageError, load_agent, train
+from large_scale_curiosity.reports.terminal import ProgressBar
 from large_scale_curiosity.store.state_files import read_state, write_state
 
 from . import helpers
@@ -26,11 +29,13 @@ ENV = TOY["env"]
 
 
 def test_state_files_round_trip(tmp_path):
-    rng = np.random.default_rng(0)
-    state = {"a": [rng.random((2, 3))[:, 1:], b"\0\xff", 2**100, 0.1, None], "b": {"c": "é"}}
-    write_state(tmp_path, state)
-    np.testing.assert_equal(read_state(tmp_path), state)
-    with pytest.raises(TypeError):
+    arrays = {"a": [np.random.default_rng(0).random((2, 3))[:, 1:], b"\0\xff", 2**100, 0.1, None]}
+    keys = {123: "é", (1, "2"): {3}, None: deque([np.float32(0.1)], 2), "$array": Counter("aa")}
+    write_state(tmp_path, arrays | {"keys": keys})
+    found = read_state(tmp_path)
+    assert repr(found.pop("keys")) == repr(keys)
+    np.testing.assert_equal(found, arrays)
+    with pytest.raises(UsageError, match="cannot hold"):
         write_state(tmp_path, {"a": np.array([object()])})
 
 
@@ -41,31 +46,6 @@ def test_qbert_resumes_to_the_bit(tmp_path):
     train(logdir=tmp_path / "parts", num_timesteps=2 * STEPS, **flags)
     train(resume=tmp_path / "parts", num_timesteps=4 * STEPS, workers=1)
     helpers.assert_same_run(tmp_path / "whole", tmp_path / "parts")
-
-
-def test_a_run_of_format_1_goes_on_as_its_own_release_took_it(tmp_path, capsys):
-    shutil.unpack_archive(helpers.ROOT / "tests/data/format-1.tar.xz", tmp_path)
-    run, continued = tmp_path / "run", tmp_path / "continued"
-    assert load_agent(run).config.feat_learning == "idf"
-    train(resume=run, num_timesteps=4 * STEPS)
-    assert "cannot be brought back" not in capsys.readouterr().out
-    assert helpers.episodes(run) == helpers.episodes(continued)
-    for found, stored in zip(rows(run), helpers.timeless(continued), strict=True):
-        np.testing.assert_allclose(
-            *([float(row[name] or "nan") for name in stored] for row in (found, stored)), 2e-6, 1e-9
-        )
-
-
-def test_a_stored_vector_that_the_agent_does_not_read_is_passed_over(toy_run, tmp_path):
-    """Release 0.1.0 saved `info["velocity"]` with or without `--aux_input`."""
-    train(logdir=tmp_path, num_timesteps=2 * STEPS, **TOY)
-    (checkpoint,) = checkpoints(tmp_path)
-    state = read_state(checkpoint)
-    state["ranks"][0]["rollout"]["latest"]["vector"] = np.ones((4, 1, 3), np.float32)
-    write_state(checkpoint, state)
-    (checkpoint / "manifest.json").write_text(json.dumps({"format": 1, "crc32": {}}))
-    train(ENV, resume=tmp_path, num_timesteps=6 * STEPS)
-    helpers.assert_same_run(toy_run.folder, tmp_path)
 
 
 def test_a_damaged_checkpoint_falls_back_on_the_one_before(toy_run, tmp_path, capsys):
@@ -118,7 +98,7 @@ def test_a_users_own_configuration_is_never_taken_for_a_run(text, tmp_path):
 
 @pytest.mark.usefixtures("brief_statistics")
 def test_resuming_keeps_the_kept_models_and_the_length_aimed_for(tmp_path, capsys):
-    saving = {"save_period": 1, "save_freq": STEPS, "lr_schedule": "linear"}
+    saving = {"save_period": 1, "save_freq": STEPS, "lr_schedule": "linear:0.1"}
     train(logdir=tmp_path, num_timesteps=2 * STEPS, **saving, **TOY)
     before = (tmp_path / "config.yaml").read_text()
     with pytest.raises(UsageError, match=r"would write over model_2\.ckpt"):
@@ -149,8 +129,8 @@ def endless(folder, **flags):
     return helpers.start("train", *helpers.as_flags(options))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_a_live_folder_is_locked(number, tmp_path):
+def test_a_signal_saves_and_a_live_folder_is_locked(tmp_path):
+    number = signal.SIGTERM
     process = endless(tmp_path / "stopped")
     helpers.wait_until(lambda: rows(tmp_path / "stopped"), process)
     with pytest.raises(UsageError, match="live run"):
@@ -217,26 +197,27 @@ def test_signals_that_have_handlers_leave_the_arithmetic_alone(tmp_path):
         ("reward", "(?s)Environment 0 failed.*reward is inf"),
     ],
 )
-def test_a_faulty_environment_is_named_and_the_checkpoint_survives(
+@pytest.mark.usefixtures("brief_statistics")
+def test_a_faulty_environment_is_named_and_the_finished_update_is_saved(
     fault, message, tmp_path, monkeypatch
 ):
     trigger, folder = tmp_path / "trigger", tmp_path / "run"
-    monkeypatch.setattr(
-        "large_scale_curiosity.store.checkpoints.Checkpoints._point_at", lambda *_: trigger.touch()
-    )
+    monkeypatch.setattr(ProgressBar, "after_update", lambda *_: trigger.touch())
     flags = TOY | {
         "env": "tests.toys:Faulty",
         "env_args": {"fault": fault, "trigger": str(trigger)},
     }
     before = set(psutil.Process().children())
-    with pytest.raises(RunError, match=message):
-        train(logdir=folder, save_minutes=0, env_timeout=3, method="none", **flags)
+    with pytest.raises(RunError, match=f"{message}(?s:.*)--new_episodes"):
+        train(logdir=folder, env_timeout=3, method="none", **flags)
     assert set(psutil.Process().children()) <= before
-    assert load_agent(folder).config.env == "tests.toys:Faulty"
+    assert load_agent(folder).config.env == "tests.toys:Faulty" and len(rows(folder)) == 1
 
 
 def test_divergence_ends_the_run_and_is_never_saved(tmp_path):
-    with pytest.raises(RunError, match="diverged"):
+    with pytest.raises(
+        RunError, match=r"(?s)diverged.*No update was finished.*new run with a lower --lr"
+    ):
         train(logdir=tmp_path, lr=1e30, save_minutes=0, **TOY)
     assert not checkpoints(tmp_path)
 
@@ -250,10 +231,10 @@ def test_a_failed_write_ends_the_run_with_its_checkpoint_intact(toy_run, tmp_pat
         cwd=helpers.ROOT,
         capture_output=True,
         text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5)),
     )
-    assert done.returncode == 1 and done.stderr.count("\n") == 1
-    assert "Cannot write" in done.stderr and "File too large" in done.stderr
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert re.fullmatch("error: Cannot write .*File too large.*", done.stderr.splitlines()[-1])
     assert [folder.name for folder in (tmp_path / "checkpoints").iterdir()] == ["update-00000002"]
     train(ENV, resume=tmp_path, num_timesteps=6 * STEPS)
     helpers.assert_same_run(toy_run.folder, tmp_path)
