@@ -43,11 +43,11 @@ def test_after_a_trial_a_grid_goes_on_to_the_default_length(tmp_path, monkeypatc
 
 @pytest.mark.slow
 def test_a_trial_does_not_set_a_grids_schedules_unasked(tmp_path):
-    words = grid(tmp_path, lr_schedule="linear", num_timesteps=2 * STEPS)
+    words = grid(tmp_path, lr=1e-3, lr_schedule="linear:0.5", num_timesteps=2 * STEPS)
     helpers.command(*words, "--num_timesteps", STEPS)
     assert "run over 32 steps, and the grid's over 64" in helpers.command(*words, status=2)
     helpers.command(*words, "--schedule_steps", STEPS)
-    assert [row["lr"] for row in helpers.rows(tmp_path / "out/CartPole-v1-rf-seed0")][1:] == ["0.0"]
+    assert helpers.column(tmp_path / "out/CartPole-v1-rf-seed0", "lr") == [1e-3, 5e-4]
 
 
 @pytest.mark.slow

@@ -128,9 +128,9 @@ def test_schedules_follow_the_steps(tmp_path):
         "lr": 1e-4,
         "ent_coeff": 1e-3,
     }
-    train(logdir=tmp_path, num_timesteps=2 * STEPS, **schedules, **TOY)
-    before = helpers.weights(tmp_path)["pol/pol/pd/kernel"]
-    train(TOY["env"], resume=tmp_path, num_timesteps=3 * STEPS)
+    horizon = {"schedule_steps": 2 * STEPS, "save_period": 1, "save_freq": 2 * STEPS}
+    train(logdir=tmp_path, num_timesteps=3 * STEPS, **schedules, **horizon, **TOY)
+    before = helpers.weights(tmp_path / "model_1")["pol/pol/pd/kernel"]
     found = [
         [float(row[name]) for name in ("lr", "ent_coeff", "int_coeff")] for row in rows(tmp_path)
     ]
