@@ -10,7 +10,7 @@ GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU ' && echo yes)
 PAPER := $(shell echo 'int main() { return !zlibVersion(); }' | \
   $(CXX) -x c++ -include zlib.h - -lz -o /dev/null 2>/dev/null && echo yes)
 
-.PHONY: train install paper extras gpu test test-slow test-cuda lint figures
+.PHONY: train install paper extras gpu test test-slow test-cuda lint figures speed
 
 train: install
 	$(BIN)/python run.py $(FLAGS)
@@ -26,7 +26,7 @@ WHY_NO_PAPER := $(if $(PAPER),whose build failed: see $(VENV)/paper.log,which ne
 
 paper: $(VENV)/.paper
 gpu: $(VENV)/.gpu
-extras: paper $(addprefix $(VENV)/.,mpi retro maze minigrid control wandb)
+extras: paper $(addprefix $(VENV)/.,mpi retro maze minigrid envpool control wandb)
 
 test: install $(addprefix $(VENV)/.,test mpi minigrid)
 	$(BIN)/pytest -n 2
@@ -44,6 +44,21 @@ lint: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Our side of the table in docs/speed.md.
+GAMES := Breakout Pong Qbert MontezumaRevenge SpaceInvaders Seaquest Riverraid BeamRider
+SMALL := --nsteps_per_seg 128 --nepochs 4 --nminibatches 4 --updates 60
+speed: install $(VENV)/.minigrid
+	@for game in $(GAMES); do \
+	  printf '%s: ' $$game; $(BIN)/curiosity bench --brief --json --env $${game}NoFrameskip-v4 \
+	    --feat_learning idf --envs_per_process 32 || exit; \
+	done
+	@for env in CartPole-v1 MiniGrid-DoorKey-8x8-v0; do \
+	  for flag in method=none feat_learning=idf method=rnd method=disagreement; do \
+	    printf '%s --%s: ' $$env $$flag; \
+	    $(BIN)/curiosity bench --brief --json --env $$env --$$flag $(SMALL) || exit; \
+	  done; \
+	done
 
 figures: install
 	for column in eprew opt_dyn_loss opt_ent rew_mean; do \

@@ -117,6 +117,7 @@ def _bench(parser: Parser) -> None:
         "--against", metavar="COMMAND", help="a program that writes progress.csv to OPENAI_LOGDIR"
     )
     parser.add_argument("--rounds", metavar="N", type=_count, default=1, help="turns for each [1]")
+    parser.add_argument("--brief", action="store_true", help="leave out the phases and limits")
     parser.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
     _add_config_flags(parser)
     parser.add_training_options(shown=[])

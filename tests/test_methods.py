@@ -112,12 +112,14 @@ def test_patience(monkeypatch):
         history.append((phi, actions, error))
         old_phi, old_actions, old_error = history[0]
         change = old_error - mse(case.forward(old_phi[:, :-1], old_actions), old_phi[:, 1:])
+        fitted.clear()
         rewards, _ = case.update(update)
-        assert len(fitted) == 3 * (update == 2)  # The whole fit is one of these runs.
+        runs = list(fitted)
+        assert len(runs) == 3 * (update == 2)  # The whole fit is one of these runs.
         case.new_batch()
         if update < 2:
             ref.assert_close(rewards, error)
-    targets = next(value for value in fitted[-1].values() if np.shape(value) == (B * T,))
+    targets = next(value for value in runs[-1].values() if np.shape(value) == (B * T,))
     ref.assert_close(np.sort(targets), np.sort(10 * np.abs(change).ravel()))
     g = np.concatenate([phi[:, :-1], actions], -1)
     for layer in range(5):

@@ -278,5 +278,6 @@ def test_bench_against_another_program():
     report = json.loads(helpers.command("bench", *flags, "--json", "--against", other))
     assert report["against"]["steps_per_second"] == pytest.approx(15)
     assert report["ratio"] == pytest.approx(report["steps_per_second"] / 15)
+    assert report["host_steps_per_second_per_core"] > 0
     # The policy's 722,944 weights: one pass to act, and three to train.
     assert report["gflop_per_step"] == pytest.approx(4 * 2 * 722_944 / 1e9, 0.1)

@@ -1,5 +1,6 @@
 """Times training, alone or in turn with another program."""
 
+import dataclasses
 import json
 import signal
 import statistics
@@ -8,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..config import Config
+from ..config import Config, NoOptions
 from ..errors import UsageError, install_hint
 from ..interfaces import Comm
 from ..reports.terminal import note
@@ -18,6 +19,12 @@ from ..runtime import devices, hardware, limit, mpi
 from ..settings.yaml_files import layered
 from .launch import configurer, training_command
 
+_TINY_NETWORK: dict[str, Any] = {
+    **{"method": "none", "policy": "cnn", "encoder": "mlp", "width": 4, "device": "cpu"},
+    **dict.fromkeys(("options", "policy_options", "encoder_options"), NoOptions()),
+    "precision": "float32",
+}
+
 
 def bench(
     updates: int,
@@ -25,6 +32,7 @@ def bench(
     against: str | None,
     rounds: int,
     as_json: bool,
+    brief: bool,
     config: str | None,
     preset: Sequence[str],
     **flags: Any,
@@ -41,7 +49,7 @@ def bench(
         ours.append(watch(command, updates))
         if against:
             theirs.append(watch(against, updates))
-    report = _summary(ours) | _breakdown(settings, ours, ranks, cores)
+    report = _summary(ours) | ({} if brief else _breakdown(settings, ours, ranks, cores))
     if theirs:
         report["against"] = _summary(theirs)
         report["ratio"] = report["steps_per_second"] / report["against"]["steps_per_second"]
@@ -70,6 +78,7 @@ def _breakdown(config: Config, timings: list[Timing], ranks: int, cores: int) ->
     phases = {p: statistics.median(timing.mean(f"{p}_secs") for timing in timings) for p in PHASES}
     with hardware.keeping_freed_memory():
         peak, flops = limit.peak_flops(config, cores), limit.flops_per_step(config, cores)
+        host = limit.host_rate(dataclasses.replace(config, **_TINY_NETWORK), cores)
     steps = ranks * config.envs_per_process * config.rollout_steps
     best = 1 / (flops / peak + phases["emulation"] / steps)
     return {
@@ -78,6 +87,7 @@ def _breakdown(config: Config, timings: list[Timing], ranks: int, cores: int) ->
         "peak_gflops": peak / 1e9,
         "limit_steps_per_second": best,
         "share_of_limit": _summary(timings)["steps_per_second"] / best,
+        "host_steps_per_second_per_core": host / cores,
     }
 
 
@@ -89,13 +99,17 @@ def _as_text(report: dict[str, Any]) -> str:
             "peak memory": f"{summary['peak_gigabytes']:.2f} GB",
         }
 
-    lines, phases = basics(report), report["phase_seconds"]
-    for phase, seconds in phases.items():
-        lines[f"  {phase}"] = f"{seconds:.2f} s an update ({seconds / sum(phases.values()):.0%})"
-    lines["share of the limit"] = (
-        f"{report['share_of_limit']:.0%} of {report['limit_steps_per_second']:,.0f} steps a second "
-        f"({report['gflop_per_step']:.3g} GFLOP a step at {report['peak_gflops']:,.0f} GFLOP/s)"
-    )
+    lines = basics(report)
+    if phases := report.get("phase_seconds"):
+        for phase, seconds in phases.items():
+            share = seconds / sum(phases.values())
+            lines[f"  {phase}"] = f"{seconds:.3g} s an update ({share:.0%})"
+        lines["share of the limit"] = (
+            "{share_of_limit:.0%} of {limit_steps_per_second:,.0f} steps a second "
+            "({gflop_per_step:.3g} GFLOP a step at {peak_gflops:,.0f} GFLOP/s)"
+        ).format_map(report)
+        host = report["host_steps_per_second_per_core"]
+        lines["the host's ceiling"] = f"{host:,.0f} steps a second for each core, on any GPU"
     if "against" in report:
         lines |= {f"other: {name}": text for name, text in basics(report["against"]).items()}
         lines["ours over the other"] = f"{report['ratio']:.2f}×"

@@ -1,4 +1,4 @@
-"""How fast a run could be on this machine: its arithmetic, and the best rate of arithmetic."""
+"""How fast a run could be on this machine: by its arithmetic, and by its work on the host."""
 
 import dataclasses
 import math
@@ -14,6 +14,7 @@ from ..graph.losses import ancestors
 from . import devices
 from .agent import Agent
 from .environments import EnvFactory
+from .rollout import Rollout
 from .trainer import Trainer
 
 _PRODUCTS = ("MatMul", "Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter")
@@ -60,6 +61,23 @@ def flops_per_step(config: Config, cores: int) -> float:
         agent.session.watched = True
         trainer.update()
     return sum(counter.counts) / steps
+
+
+def host_rate(config: Config, cores: int) -> float:
+    """Steps a second of a rank's work that no GPU could take over, given a tiny network.
+
+    That is collecting in two lumps, and one copy of the frames, which stands for their upload.
+    """
+    factory, rng = EnvFactory.probed(config, cores), np.random.default_rng(0)
+    with factory.make(config.envs_per_process, rng) as envs:
+        actor = Agent(config, factory.spaces, cores=1).actor
+        envs.wait_until_ready()
+        rollout, seconds = Rollout(envs, config, config.rollout_steps, lumps=2), []
+        while len(seconds) < 2 or sum(seconds[1:]) < 1:  # The first rollout warms up.
+            start = time.perf_counter()
+            rollout.collect(actor, rng)[0].frames.copy()
+            seconds.append(time.perf_counter() - start)
+    return envs.size * config.rollout_steps / float(np.mean(seconds[1:]))
 
 
 def peak_flops(config: Config, cores: int) -> float:
