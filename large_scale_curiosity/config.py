@@ -143,7 +143,7 @@ class RolloutConfig:
     envs_per_process: int = option(128, "environments on each rank", low=1, high=65_536)
     nlumps: int = option(1, "groups of environments that take turns with the policy", low=1)
     workers: int = option(
-        0, "processes that run environments; 0 is one a core", low=0, high=1024, incidental=True
+        0, "processes for environments; 0 is up to one a core", low=0, high=1024, incidental=True
     )
     env_timeout: float = option(
         120.0, "seconds after which an environment counts as hung", low=0.1, incidental=True

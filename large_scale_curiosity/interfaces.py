@@ -82,6 +82,7 @@ class Spaces:
         info: Those of the entries of `info` that were asked for which the environment has.
         motion: The share of an image's 4×4 blocks that change in a step of random play. It
             only chooses between equal ways of computing.
+        batch: If the environments come in batches of a given size, that size.
     """
 
     frame: tuple[int, ...]
@@ -91,6 +92,7 @@ class Spaces:
     image: tuple[int, ...] = ()
     info: Mapping[str, InfoEntry] = field(default_factory=dict)
     motion: float = field(default=1.0, compare=False)
+    batch: int = field(default=0, compare=False)
 
     @property
     def is_image(self) -> bool:
@@ -178,6 +180,9 @@ class VectorEnv(abc.ABC):
     @abc.abstractmethod
     def begin_episodes(self) -> None:
         """Abandons every episode under way."""
+
+    def prepare_state(self) -> None:  # noqa: B027
+        """Says that a rollout is over, so that `get_state`'s work can go on during training."""
 
     def get_state(self) -> Any:
         """What a checkpoint needs to bring the episodes under way back; None if it cannot."""

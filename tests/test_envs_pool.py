@@ -13,13 +13,14 @@ import numpy as np
 import psutil
 import pytest
 
-from large_scale_curiosity import UsageError, make_env
-from large_scale_curiosity.envs import episodes
+from large_scale_curiosity import UsageError, make_env, stacks
+from large_scale_curiosity.envs import episodes, random_play
 from large_scale_curiosity.envs.episodes import RecordedEnv, updated_state
+from large_scale_curiosity.envs.make import useful_workers
 from large_scale_curiosity.envs.probe import RANDOM_STEPS, Probe
 from large_scale_curiosity.envs.summaries import summary_of
 from large_scale_curiosity.errors import EnvError
-from large_scale_curiosity.interfaces import SAMPLES, SCREEN, VECTOR, InfoEntry
+from large_scale_curiosity.interfaces import SAMPLES, SCREEN, VECTOR, InfoEntry, Spaces
 
 from . import toys
 from .env_helpers import EMULATORS, FRAMES, needs, probed, running, spec_of, step, trace
@@ -199,6 +200,41 @@ def test_an_episode_that_is_too_long_is_neither_kept_nor_replayed(monkeypatch):
     assert state["played"] == []
     assert not env.set_state(state | {"played": last["played"]}, lambda: replayed.append(1))
     assert not replayed and env.set_state(last)
+
+
+@pytest.mark.parametrize("at_a_time", [1, 100, 10**6])
+def test_moments_of_stacks_of_frames(at_a_time, monkeypatch):
+    monkeypatch.setattr(random_play, "_NUMBERS_AT_A_TIME", at_a_time)
+    rng = np.random.default_rng(0)
+    frames, starts = rng.normal(1e6, 1, (99, 3, 2)), rng.random((99, 3)) < 0.2
+    starts[0], stack, seen = True, np.zeros((3, 4, 2)), []
+    for frame, start in zip(frames, starts, strict=True):
+        stack = stacks.push(stack, frame, start)
+        seen.extend(stacks.join(stack, 1))
+    steps, spaces = zip(frames, starts, strict=True), Spaces((2,), 4, None)
+    found = random_play.moments_of(steps, spaces, envs=3)
+    np.testing.assert_allclose(found, [np.mean(seen, 0), np.std(seen, 0)], 1e-9)
+
+
+def test_a_state_that_was_prepared_is_not_given_after_further_steps():
+    with running(spec_of("tests.toys:Cue")) as envs:
+        for steps in (0, 1):
+            step(envs)
+            envs.prepare_state()
+            trace(envs, steps)
+            assert [state["proof"][2] for state in envs.get_state()] == [1 + 2 * steps] * 3
+
+
+def test_cheap_environments_get_few_workers_unless_that_would_change_their_results():
+    assert [useful_workers(envs, 1e-5, 64) for envs in (1, 4, 16, 256)] == [1, 2, 3, 13]
+    assert useful_workers(128, 4e-4, 16) == 16
+
+    class Global(toys.Cue):
+        def observe(self):
+            return np.random.random(2)  # noqa: NPY002
+
+    assert np.isfinite(probed(spec_of(toys.Cue)).step_seconds)
+    assert useful_workers(1, probed(spec_of(Global)).step_seconds, 64) == 64
 
 
 def test_observation_statistics():

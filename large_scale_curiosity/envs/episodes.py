@@ -1,6 +1,7 @@
 """Runs one environment episode by episode, and finds its way back into one."""
 
 import math
+import struct
 import time
 import zlib
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..interfaces import SAMPLES, SCREEN, VECTOR, Array, Episode, State
+from ..interfaces import SAMPLES, SCREEN, VECTOR, Episode, State
 from .make import EnvSpec
 from .summaries import summary_of
 
@@ -36,10 +37,12 @@ class RecordedEnv:
         self._seed = seed
         self._env, self.core = spec.make(seed)
         self.spaces = spec.spaces_of(self.core)
-        self._keys = {VECTOR: spec.config.vector_key}
+        is_discrete = self.spaces.actions.kind == "discrete"
+        self._bytes_of = struct.Struct("q").pack if is_discrete else np.ndarray.tobytes
+        self._key_of = spec.key_of
         # Format 1's checksums cover these two entries, whether or not the method reads them.
         checked = (VECTOR, "sound") if spec.config.read_as == "format1" else spec.info
-        self._checked = [self._keys.get(n, n) for n in checked if n not in (SCREEN, SAMPLES)]
+        self._checked = [spec.key_of(name) for name in checked if name not in (SCREEN, SAMPLES)]
         self.begin_episode()
 
     def begin_episode(self) -> None:
@@ -57,11 +60,11 @@ class RecordedEnv:
         self.core.np_random = np.random.default_rng([self._seed, self.core.episode_seed()])
         self.begin_episode()
 
-    def step(self, action: Array) -> float:
-        """Takes a step, and returns its reward."""
+    def step(self, action: Any) -> float:
+        """Takes a step, and returns its reward. A discrete action is quickest as an `int`."""
         self._length += 1
         if self._length <= LONGEST_REPLAY:
-            self._played += action.tobytes()
+            self._played += self._bytes_of(action)
         self.frame, reward, self.terminated, truncated, self._info = self._env.step(action)
         self.ended = self.terminated or truncated
         reward = float(reward)
@@ -83,7 +86,7 @@ class RecordedEnv:
         """An entry of the latest `info`, or None."""
         if name == SCREEN:
             return self.core.picture()
-        return self._info.get(self._keys.get(name, name))
+        return self._info.get(self._key_of(name))
 
     def episode(self) -> Episode:
         """The episode that has just ended."""
@@ -110,9 +113,8 @@ class RecordedEnv:
     def _replay(self, state: State, on_step: Callable[[], None]) -> bool:
         self.begin_episode()
         played, actions = state["played"], self.spaces.actions
-        played = (
-            played if isinstance(played, bytes) else b"".join(played)
-        )  # Format 1 has one piece.
+        if not isinstance(played, bytes):  # Format 1 has one piece.
+            played = b"".join(played)
         for action in np.frombuffer(played, actions.dtype).reshape(-1, *actions.shape):
             on_step()
             self.step(action)

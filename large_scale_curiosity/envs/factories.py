@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import importlib
+import io
 import pickle
 import warnings
 from collections.abc import Callable
@@ -16,11 +17,11 @@ from gymnasium.envs.registration import load_env_creator
 
 from ..config import EnvConfig
 from ..errors import UsageError, require_extra
-from . import games
+from . import envpools, games
 
 UNREGISTERED = (
-    "If a package registers it, pass --env package:id. If your script does, call us from that "
-    "script, after `gymnasium.register`."
+    "If a package registers it, pass --env package:id, and for one of EnvPool's, envpool:id. If "
+    "your script does, call us from that script, after `gymnasium.register`."
 )
 
 
@@ -33,6 +34,8 @@ def package_of(env_id: str) -> str | None:
 
 def require_package(env_id: str) -> None:
     """Refuses an id whose package is one of our extras, and is not installed."""
+    if env_id.startswith(envpools.PREFIX):
+        require_extra("envpool", "envpool", f"--env {env_id}")
     if env_id not in gymnasium.registry and package_of(env_id) == "minigrid":
         require_extra("minigrid", "minigrid", f"--env {env_id}")
 
@@ -41,6 +44,8 @@ def create(config: EnvConfig, pictures: bool) -> Any:
     """The environment as its maker gives it. `pictures` asks an id for its screen."""
     if config.factory is not None:
         return config.factory(**config.env_args)
+    if config.env.startswith(envpools.PREFIX):
+        return envpools.create(config, pictures)
     module_name, _, name = config.env.rpartition(":")
     if not module_name and name not in gymnasium.registry:
         module_name = package_of(name) or ""
@@ -75,6 +80,18 @@ class Given:
         return self.env
 
 
+class _Pickler(cloudpickle.Pickler):
+    """Sends a batch that has processes or threads as the arguments that made it."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is gymnasium.vector.AsyncVectorEnv:
+            kept = ("env_fns", "shared_memory", "context", "observation_mode", "autoreset_mode")
+            return functools.partial(type(value), **{k: getattr(value, k) for k in kept}), ()
+        if isinstance(value, gymnasium.vector.VectorEnv) and hasattr(type(value), "all_env_ids"):
+            return envpools.recipe(value)
+        return super().reducer_override(value)
+
+
 class CopiedFactory:
     """Calls a new copy of a function each time, and so of whatever the function holds.
 
@@ -83,12 +100,13 @@ class CopiedFactory:
 
     def __init__(self, factory: Callable[..., Any]) -> None:
         try:
-            self._pickled = cloudpickle.dumps(factory)
+            _Pickler(file := io.BytesIO()).dump(factory)
         except Exception as error:
             raise UsageError(
                 f"The environment cannot go to a worker: {error}. Pass a function that makes all "
                 "of it on each call."
             ) from None
+        self._pickled = file.getvalue()
 
     def __call__(self, **arguments: Any) -> Any:
         return pickle.loads(self._pickled)(**arguments)

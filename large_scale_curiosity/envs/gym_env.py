@@ -22,6 +22,11 @@ class GymEnv(FrameEnv):
         for needed in ("observation_space", "action_space", "reset", "step"):
             if not hasattr(env, needed):
                 raise UsageError(f"{config.env} gave {env!r}, which has no `{needed}`.")
+        if hasattr(env, "num_envs") and hasattr(env, "step_wait"):
+            raise UsageError(
+                f"{config.env} gave {env!r}, a batch that is no `gymnasium.vector.VectorEnv`. Pass "
+                "a function that makes one of its environments."
+            )
         self._read = make_reader(modern(env.observation_space), config, env)
         self.layout = self._read.layout
         self.action_space, self._convert_action = adapt_actions(modern(self._env.action_space))

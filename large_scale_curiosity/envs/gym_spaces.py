@@ -31,22 +31,28 @@ def modern(space: Any) -> spaces.Space[Any]:
     raise UsageError(f"The space {type(space).__name__} is not supported.")
 
 
-def adapt_actions(space: spaces.Space[Any]) -> tuple[spaces.Space[Any], Callable[[Any], Any]]:
-    """Our action space for `space`, and the function from our actions to its own."""
+def adapt_actions(
+    space: spaces.Space[Any], batch: tuple[int, ...] = ()
+) -> tuple[spaces.Space[Any], Callable[[Any], Any]]:
+    """Our action space for `space`, and the function from our actions to its own.
+
+    That function keeps the leading axes `batch`.
+    """
+    shape = batch + (space.shape or ())
     if isinstance(space, spaces.Discrete):
-        first = int(space.start)
-        return spaces.Discrete(space.n), lambda action: int(action) + first
+        first, kind = int(space.start), np.asarray if batch else int
+        return spaces.Discrete(space.n), lambda action: kind(action) + first
     if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
         counts = np.broadcast_to(getattr(space, "nvec", 2), space.shape)
         firsts = getattr(space, "start", 0)
         return spaces.MultiDiscrete(counts.ravel()), lambda action: (
-            np.reshape(action, space.shape) + firsts
+            np.reshape(action, shape) + firsts
         ).astype(space.dtype)
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
         low = np.where(space.low < -_NO_BOUND, -np.inf, space.low).astype(np.float32).ravel()
         high = np.where(space.high > _NO_BOUND, np.inf, space.high).astype(np.float32).ravel()
         return spaces.Box(low, high), lambda action: np.minimum(
-            np.maximum(np.asarray(action, space.dtype).reshape(space.shape), space.low), space.high
+            np.maximum(np.asarray(action, space.dtype).reshape(shape), space.low), space.high
         )
     raise UsageError(
         f"The action space {space} is not supported. Use Discrete, MultiDiscrete, MultiBinary "

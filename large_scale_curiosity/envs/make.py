@@ -1,6 +1,7 @@
 """Makes environments of any kind from their configuration."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,15 @@ from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
 
 from ..config import RETRO_KINDS, EnvConfig
-from ..interfaces import SCREEN, Actions, Array, Spaces, VectorEnv
-from . import factories, kinds
+from ..interfaces import SCREEN, VECTOR, Actions, Array, Spaces, VectorEnv
+from . import envpools, factories, kinds
+from .batches import Batched
+from .first_member import FirstMember
 from .frame_env import FrameEnv
 from .gym_env import GymEnv
+from .layers import is_envpool
+
+_MESSAGE_SECONDS = 15e-6
 
 
 @dataclass(frozen=True)
@@ -33,12 +39,19 @@ class EnvSpec:
     def make(self, seed: int) -> tuple[gymnasium.Env[Array, Any], FrameEnv]:
         """The environment with its step limit, and the same without."""
         core = self._make_core(seed)
-        config = self.config
-        if not config.max_episode_steps:
-            return core, core
+        return TimeLimit(core, self.step_limit) if self.step_limit else core, core
+
+    @property
+    def step_limit(self) -> int:
+        """The length at which we end an episode, or 0."""
         # The paper's limit ends an episode one step after it is reached, but the sticky
         # protocol counts frames and ends it on time.
-        return TimeLimit(core, config.max_episode_steps + (not config.stickyAtari)), core
+        limit = self.config.max_episode_steps
+        return limit and limit + (not self.config.stickyAtari)
+
+    def key_of(self, name: str) -> str:
+        """The environment's own name for an entry of `info`."""
+        return self.config.vector_key if name == VECTOR else name
 
     def _make_core(self, seed: int) -> FrameEnv:
         # Each kind is imported only when asked for, since some need an extra.
@@ -56,7 +69,14 @@ class EnvSpec:
 
                 return Maze(self.config, seed)
             case _:
-                return GymEnv(self.create(), self.config, seed)
+                env = self.create()
+                if isinstance(env, gymnasium.vector.VectorEnv) or is_envpool(env):
+                    return FirstMember(self.adapt_batch(env), seed)
+                return GymEnv(env, self.config, seed)
+
+    def adapt_batch(self, env: Any) -> Batched:
+        kind = envpools.Pooled if is_envpool(env) else Batched
+        return kind(env, self.config, map(self.key_of, self.info), self.step_limit)
 
     def create(self) -> Any:
         """A user's environment, as its id or function gives it."""
@@ -98,10 +118,23 @@ def make_vector_env(
         timeout: The seconds of silence after which an environment counts as hung.
         first_number: The first environment's number, counted across ranks.
     """
+    from .batch_pool import BatchPool
     from .pool import Pool
 
-    workers = len(seeds) if kinds.of(spec.config).needs_own_process else min(workers, len(seeds))
-    return Pool(spec.for_workers(), spaces, seeds, workers, timeout, first_number)
+    config, size = spec.config, len(seeds)
+    if config.env.startswith(envpools.PREFIX):  # One batch, whose threads are the workers.
+        arguments = {"num_threads": workers} | config.env_args
+        spec = dataclasses.replace(spec, config=dataclasses.replace(config, env_args=arguments))
+        spaces = dataclasses.replace(spaces, batch=size)
+    pieces = math.ceil(size / (spaces.batch or 1))
+    workers = pieces if kinds.of(config).needs_own_process else min(workers, pieces)
+    kind = BatchPool if spaces.batch else Pool
+    return kind(spec.for_workers(), spaces, seeds, workers, timeout, first_number)
+
+
+def useful_workers(envs: int, step_seconds: float, cores: int) -> int:
+    """The k that makes a step quickest: it takes k × a message's time + the environments' / k."""
+    return max(round(min(math.sqrt(envs * step_seconds / _MESSAGE_SECONDS), cores)), 1)
 
 
 def _actions_of(space: spaces.Space[Any]) -> Actions:

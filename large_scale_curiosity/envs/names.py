@@ -10,6 +10,7 @@ from ..config import RETRO_KINDS, EnvConfig
 from ..errors import UsageError, require_extra, suggestion
 from ..options import declared
 from . import factories, games
+from .envpools import PREFIX
 
 ConfigT = TypeVar("ConfigT", bound=EnvConfig)
 
@@ -30,7 +31,7 @@ _KINDS_OF_FLAG = {
 def runs_code(env: str) -> bool:
     """Whether making this environment imports a module that the name chooses."""
     module, colon, name = env.rpartition(":")
-    return bool(colon) and module != factories.package_of(name)
+    return bool(colon) and module not in (factories.package_of(name), "envpool")
 
 
 def same_env(first: str, second: str) -> bool:
@@ -40,6 +41,8 @@ def same_env(first: str, second: str) -> bool:
     """
     if PYTHON_FACTORY in (first, second):
         return ":" in first and ":" in second
+    if first.startswith(PREFIX) != second.startswith(PREFIX):
+        return False
     return first == second or first.partition(":")[2] == second or second.partition(":")[2] == first
 
 

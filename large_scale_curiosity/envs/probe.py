@@ -17,10 +17,12 @@ class Probe:
         spec: What was made.
         spaces: What it shows and takes.
         about: Facts to print and record, such as the protocol and how the observation is read.
+        step_seconds: About what a step takes, for `useful_workers`.
     """
 
     spaces: Spaces
     about: dict[str, str]
+    step_seconds: float
 
     def __init__(self, spec: EnvSpec, seed: int, timeout: float) -> None:
         self.spec = spec
@@ -29,7 +31,7 @@ class Probe:
             self._worker.start(Trial, spec.for_workers(), seed)
             self._worker.receive()
             self._worker.send("describe")
-            self.spaces, self.about = self._worker.receive()
+            self.spaces, self.about, self.step_seconds = self._worker.receive()
         except BaseException:
             self._worker.close()
             raise

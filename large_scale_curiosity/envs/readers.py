@@ -4,6 +4,7 @@ Each reader takes the part's value, with any leading axes `batch`, and returns a
 has the same leading axes and then `shape`. It raises ValueError on a value that it cannot read.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -15,11 +16,12 @@ from .pictures import SIDE, grey
 
 Shape = tuple[int, ...]
 
+_WHOLE = (int, np.integer)
 _OTHER_READING = "To read the values as they are, pass --read_as vector"
 
 
-def _checked(value: Any, shape: Shape, dtype: Any = None) -> Array:
-    array = np.asarray(value, dtype)
+def _checked(value: Any, shape: Shape) -> Array:
+    array = np.asarray(value)
     if array.shape != shape:
         raise ValueError(f"its observation has shape {array.shape}, but its space says {shape}")
     return array
@@ -40,14 +42,16 @@ class Numbers:
     def __init__(self, given: Shape) -> None:
         self._given = given
         self.shape = (math.prod(given),)
-        self._is_short = self.shape[0] <= 64
+        self._is_short = len(given) == 1 and given[0] <= 64
 
     def __call__(self, value: Any, batch: Shape = ()) -> Array:
-        array = _checked(value, batch + self._given, np.float32).reshape(batch + self.shape)
+        array = np.asarray(value, np.float32)
         # Python sums a short vector in a fraction of the time that NumPy takes to start.
-        if batch or not (self._is_short and math.isfinite(sum(array.tolist()))):
-            _check_finite(array)
-        return array
+        is_plain = self._is_short and not batch and array.shape == self.shape
+        if is_plain and math.isfinite(sum(array.tolist())):
+            return array
+        _check_finite(_checked(array, batch + self._given))
+        return array.reshape(batch + self.shape)
 
     def __str__(self) -> str:
         return "1 number" if self.shape == (1,) else f"{self.shape[0]:,} numbers"
@@ -65,30 +69,27 @@ class Symbols:
     def __init__(self, low: Array, high: Array, bits: bool = False) -> None:
         self._given, self._bits = low.shape, bits
         self._low = low.astype(np.int64).ravel()
-        self._counts = (high.astype(np.int64).ravel() - self._low + 1).astype(np.uint64)
-        self._starts = (np.cumsum(self._counts) - self._counts).astype(np.int64)
+        self._counts = high.astype(np.int64).ravel() - self._low + 1
         self.shape = (low.size if bits else int(self._counts.sum()),)
 
+    @functools.cached_property
+    def _meanings(self) -> tuple[Array, Array]:
+        """The cell and the category that each place of the one-hot code stands for."""
+        cells = np.arange(len(self._low)).repeat(self._counts)
+        codes = np.arange(len(cells)) + (self._low + self._counts - self._counts.cumsum())[cells]
+        is_bytes = (codes == codes.astype(np.uint8)).all()
+        return cells, codes.astype(np.uint8) if is_bytes else codes
+
     def __call__(self, value: Any, batch: Shape = ()) -> Array:
-        if not (batch or self._given or self._bits) and isinstance(value, int | np.integer):
+        if not (batch or self._given or self._bits) and isinstance(value, _WHOLE):
             return self._one(int(value))
-        cells = _checked(value, batch + self._given).reshape(*batch, -1)
-        if cells.dtype.kind == "f":
-            _check_finite(cells)
-            if (cells % 1).any():
-                raise ValueError(f"its observation has fractions for symbols. {_OTHER_READING}")
-        codes = cells.astype(np.int64)
-        codes -= self._low
-        if (codes.view(np.uint64) >= self._counts).any():  # A negative code is huge as unsigned.
+        values = _checked(value, batch + self._given).reshape(*batch, -1)
+        cells, codes = self._meanings
+        one_hot: Array = values.take(cells, -1) == codes
+        if np.count_nonzero(one_hot) != values.size:
+            _check_finite(values)
             raise self._out_of_range()
-        if self._bits:
-            return cells.astype(np.uint8)
-        one_hot = np.zeros(batch + self.shape, np.uint8)
-        codes += self._starts
-        if batch:
-            codes += np.arange(0, one_hot.size, self.shape[0]).reshape(*batch, 1)
-        one_hot.ravel()[codes] = 1
-        return one_hot
+        return values.astype(np.uint8) if self._bits else one_hot.view(np.uint8)
 
     def _one(self, value: int) -> Array:
         one_hot, code = np.zeros(self.shape, np.uint8), value - self._low.item()

@@ -35,27 +35,26 @@ class SerialEnvs:
             seed_globals(seed)
             env = self._envs[row] = RecordedEnv(spec, first + row, seed)
             _show(env, self._out.seen, row)
-        simulators = [id(env.core.simulator) for env in self._envs.values()]
-        if len(set(simulators)) < len(simulators):
-            raise UsageError(
-                f"{spec.config.env} gives the same object each time, so that several environments "
-                "would share one simulator. Have the function make a new one on each call."
-            )
+        refuse_sharing(spec, [env.core.simulator for env in self._envs.values()])
 
-    def step(self, rows: range) -> list[Episode]:
-        out, episodes = self._out, []
-        own = slice(rows.start, rows.stop, rows.step)
+    def step(self, own: slice) -> list[Episode]:
+        out, beat, episodes, rewards = self._out, self._beat, [], []
+        frames, actions = out.seen.frames, out.actions[own]
         out.terminated[own] = out.truncated[own] = False
-        for row in rows:
+        actions = actions.tolist() if actions.ndim == 1 else actions
+        for row, action in zip(range(out.size)[own], actions, strict=True):
             env = self._envs[row]
-            self._beat(env.number)
-            out.rewards[row] = env.step(out.actions[row])
+            beat(env.number)
+            rewards.append(env.step(action))
             if env.ended:
                 (out.terminated if env.terminated else out.truncated)[row] = True
                 _show(env, out.final, row)
                 episodes.append(env.episode())
                 env.begin_episode()
-            _show(env, out.seen, row)
+            frames[row] = env.frame
+            if out.seen.info:
+                write_info(out.seen, row, env.info)
+        out.rewards[own] = rewards
         return episodes
 
     def _each(self) -> Iterator[tuple[int, RecordedEnv]]:
@@ -89,6 +88,14 @@ def _show(env: RecordedEnv, seen: Seen, row: int) -> None:
     seen.frames[row] = env.frame
     if seen.info:
         write_info(seen, row, env.info)
+
+
+def refuse_sharing(spec: EnvSpec, simulators: list[Any]) -> None:
+    if len(set(map(id, simulators))) < len(simulators):
+        raise UsageError(
+            f"{spec.config.env} gives the same object each time, so that several environments "
+            "would share one simulator. Have the function make a new one on each call."
+        )
 
 
 def seed_globals(seed: int) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..config import MAX_SEED, Config
-from ..envs.make import EnvSpec, make_vector_env
+from ..envs.make import EnvSpec, make_vector_env, useful_workers
 from ..envs.probe import Probe
 from ..graph.components import wanted_info
 from ..interfaces import SAMPLES, SCREEN, Spaces, VectorEnv
@@ -30,10 +30,11 @@ class EnvFactory:
     spaces: Spaces
     about: Mapping[str, str]
     cores: int
+    step_seconds: float
 
     @classmethod
     def of(cls, config: Config, found: Probe, cores: int) -> "EnvFactory":
-        return cls(config, found.spec.info, found.spaces, found.about, cores)
+        return cls(config, found.spec.info, found.spaces, found.about, cores, found.step_seconds)
 
     @classmethod
     def probed(cls, config: Config, cores: int, for_video: bool = False) -> "EnvFactory":
@@ -43,5 +44,6 @@ class EnvFactory:
     def make(self, size: int, rng: np.random.Generator, first_number: int = 0) -> VectorEnv:
         """Starts making `size` environments, seeded from `rng`."""
         config, seeds = self.config, rng.integers(MAX_SEED, size=size).tolist()
-        spec, workers = EnvSpec(config, self.info), config.workers or self.cores
+        spec = EnvSpec(config, self.info)
+        workers = config.workers or useful_workers(size, self.step_seconds, self.cores)
         return make_vector_env(spec, self.spaces, seeds, workers, config.env_timeout, first_number)

@@ -128,6 +128,7 @@ class Rollout:
                         outputs[name] = np.zeros(shape, value.dtype)
                     outputs[name][rows, t : t + 1] = value
             on_progress(t / steps)
+        envs.prepare_state()
         self._latest = batch.stacks[:, -1].copy()
         self._finish(batch, outputs, before)
         batch.states = np.stack(states, 1)

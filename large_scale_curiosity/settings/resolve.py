@@ -59,6 +59,8 @@ def resolve(
     given = tidy_names(given)
     config = _assemble(given, {}, with_env)
     if with_env and not kinds.of(config).papers:
+        if spaces is not None and spaces.batch:
+            given = {"envs_per_process": spaces.batch} | given
         # The task's reward is left as it is, whatever a method's authors did to Atari's.
         config = _assemble({"ext_reward": "raw"} | given, _defaults_for(spaces), with_env)
         config = _choose_minibatches(config, given, spaces)
