@@ -11,11 +11,15 @@ from large_scale_curiosity.cli import main
 from large_scale_curiosity.commands import reproduce
 from large_scale_curiosity.commands.launch import as_flags
 from large_scale_curiosity.config import Config
+from large_scale_curiosity.interfaces import Actions, Spaces
+from large_scale_curiosity.settings.resolve import resolve
+from large_scale_curiosity.store import folder as folders
 
 from . import helpers
 from .helpers import STEPS, TOY
 
 SMALL = TOY | {"env": "CartPole-v1", "max_episode_steps": 3}
+CART_POLE = Spaces((4,), 1, Actions("discrete", (2,)))
 
 
 def grid(tmp_path, **settings):
@@ -39,6 +43,16 @@ def test_after_a_trial_a_grid_goes_on_to_the_default_length(tmp_path, monkeypatc
     monkeypatch.setattr(reproduce, "_run", lambda job: launched.extend(job.command()))
     assert main(grid(tmp_path)) == 0
     assert f"--num_timesteps={Config.num_timesteps}" in launched
+
+
+@pytest.mark.parametrize(("schedule", "offered"), [("linear:0.5", True), ("linear", False)])
+def test_a_trials_horizon_is_offered_only_if_it_leaves_a_rate(schedule, offered, tmp_path, capsys):
+    trial = resolve(SMALL | {"lr_schedule": schedule, "num_timesteps": STEPS}, spaces=CART_POLE)
+    (folder := tmp_path / "out/CartPole-v1-rf-seed0").mkdir(parents=True)
+    folders.write_config(folder, trial, {"ranks": 1})
+    assert main(grid(tmp_path, lr_schedule=schedule, num_timesteps=2 * STEPS)) == 2
+    error = capsys.readouterr().err
+    assert "Choose another --out" in error and ("--schedule_steps 32" in error) == offered
 
 
 @pytest.mark.slow

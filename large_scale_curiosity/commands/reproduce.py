@@ -18,7 +18,7 @@ from ..config import Config
 from ..envs import kinds
 from ..errors import RunError, UsageError
 from ..interfaces import Comm
-from ..maths.schedules import horizon_in_use
+from ..maths.schedules import horizon_in_use, schedule
 from ..reports.logs import PROGRESS
 from ..reports.progress_reader import ProgressTable
 from ..runtime import hardware
@@ -81,10 +81,11 @@ class _Job:
         fixed = {name: value for name, value in same.items() if name != "num_timesteps"}
         resolve_resumed(saved, with_recorded_source(saved, _without_horizon(fixed)))
         if (horizon := horizon_in_use(saved)) != horizon_in_use(asked):
+            goes_on = schedule(saved["lr_schedule"], horizon)(horizon) > 0
+            keep = f", or keep that run's with --schedule_steps {horizon}" if goes_on else ""
             raise UsageError(
                 f"The schedules of {self.folder} run over {horizon:,} steps, and the grid's over "
-                f"{horizon_in_use(asked):,}. Choose another --out, or keep that run's with "
-                f"--schedule_steps {horizon}."
+                f"{horizon_in_use(asked):,}. Choose another --out{keep}."
             )
 
     def command(self) -> list[str]:

@@ -92,4 +92,7 @@ def settle(config: Config, given: Collection[str]) -> Config:
     return refuse_pixel_models(config, given)
 
 
-BUILT_IN = {"vdm": Method(build, Options, settle=settle, stepwise=True)}
+# `--restore` leaves `dvae_coeff` behind, as it does `--dyn_coeff`, which that follows.
+BUILT_IN = {
+    "vdm": Method(build, Options, settle=settle, stepwise=True, by_environment=["dvae_coeff"])
+}
