@@ -48,8 +48,8 @@ def test_after_a_trial_a_grid_goes_on_to_the_default_length(tmp_path, monkeypatc
 @pytest.mark.parametrize(("schedule", "offered"), [("linear:0.5", True), ("linear", False)])
 def test_a_trials_horizon_is_offered_only_if_it_leaves_a_rate(schedule, offered, tmp_path, capsys):
     trial = resolve(SMALL | {"lr_schedule": schedule, "num_timesteps": STEPS}, spaces=CART_POLE)
-    (folder := tmp_path / "out/CartPole-v1-rf-seed0").mkdir(parents=True)
-    folders.write_config(folder, trial, {"ranks": 1})
+    (checkpoints := tmp_path / "out/CartPole-v1-rf-seed0/checkpoints").mkdir(parents=True)
+    folders.write_config(checkpoints.parent, trial, {})
     assert main(grid(tmp_path, lr_schedule=schedule, num_timesteps=2 * STEPS)) == 2
     error = capsys.readouterr().err
     assert "Choose another --out" in error and ("--schedule_steps 32" in error) == offered

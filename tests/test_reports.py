@@ -274,7 +274,8 @@ def test_bench_against_another_program():
         "open(folder + '/progress.csv', 'w').write('tps,total_secs\\n1,0\\n10,0\\n30,0\\n')"
     )
     other = shlex.join([sys.executable, "-c", script])
-    flags = helpers.as_flags(TOY | {"method": "none", "nepochs": 1})
+    networks = {"policy": "cnn", "encoder": "convnet", "width": 512}
+    flags = helpers.as_flags(TOY | networks | {"method": "none", "nepochs": 1})
     report = json.loads(helpers.command("bench", *flags, "--json", "--against", other))
     assert report["against"]["steps_per_second"] == pytest.approx(15)
     assert report["ratio"] == pytest.approx(report["steps_per_second"] / 15)
