@@ -57,6 +57,8 @@ def test_episodes_end_alike_in_every_autoreset_mode(kind, mode):
         assert envs.spaces.batch == 3 and envs.get_state() is None
         check_counters(envs)
         assert envs.set_state(None) == [0, 1, 2]
+        envs.begin_episodes()
+        assert not envs.seen.frames[:, 0].any()
     given.close()
 
 
@@ -66,6 +68,32 @@ def test_a_batch_that_ignores_the_mask_is_right_too_and_says_that_it_is_slow():
     assert "3 times as fast" in probe.about["batch"]
     with running(spec, first_number=10, spaces=probe.spaces) as envs:
         check_counters(envs)
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "can"),
+    [("RecordEpisodeStatistics", True), ("NormalizeReward", True), ("NormalizeObservation", False)],
+)
+def test_whether_gymnasiums_wrappers_let_a_member_be_reset(wrapper, can):
+    spec = spec_of(lambda: getattr(gymnasium.wrappers.vector, wrapper)(counters()))
+    core = spec.make(0)[1]
+    assert core.batch.can_restart(spec.spaces_of(core).actions) == can
+
+
+def test_batches_that_we_cannot_follow_are_refused():
+    class Forgetful(gymnasium.vector.VectorWrapper):
+        def step(self, actions):
+            return *super().step(actions)[:4], {}
+
+    class Foreign(toys.Cue):  # As Stable-Baselines3's.
+        num_envs, step_wait = 2, None
+
+    env = make_env(lambda: Forgetful(counters(AutoresetMode.SAME_STEP)))
+    env.reset()
+    with pytest.raises(UsageError, match="no `final_obs`"):
+        env.step(1)
+    with pytest.raises(UsageError, match="one of its environments"):
+        make_env(Foreign)
 
 
 def test_copies_of_a_batch_cover_any_number_whatever_the_workers_and_lumps():
@@ -225,6 +253,13 @@ class TestEnvPool:
     def test_refusals(self, name, flags, message):
         with pytest.raises(UsageError, match=message):
             make_env(f"envpool:{name}", **flags)
+
+    def test_wrappers_are_refused(self):
+        import envpool
+
+        env = gymnasium.vector.VectorWrapper(envpool.make_gymnasium("CartPole-v1"))
+        with pytest.raises(UsageError, match="without them"):
+            probed(spec_of(env))
 
     def test_the_commands(self, tmp_path):
         run, film = tmp_path / "run", tmp_path / "film.mp4"

@@ -24,7 +24,7 @@ from large_scale_curiosity.interfaces import SAMPLES, SCREEN, VECTOR, InfoEntry,
 
 from . import toys
 from .env_helpers import EMULATORS, FRAMES, needs, probed, running, spec_of, step, trace
-from .helpers import ROOT, assert_gone
+from .helpers import ROOT, assert_gone, command, rows
 
 
 def test_last_frames_kinds_of_end_and_info():
@@ -74,8 +74,8 @@ def test_neither_workers_nor_lumps_change_a_result():
         np.testing.assert_equal(trace(one, 40), trace(three, 40))
         for _ in range(20):
             whole = step(one)
-            for rows in (slice(0, 2), slice(2, 5)):
-                three.start_step(rows, 0)
+            for lump in (slice(0, 2), slice(2, 5)):
+                three.start_step(lump, 0)
             parts = three.finish_step(slice(0, 2)) + three.finish_step(slice(2, 5))
             assert [e.env for e in whole] == [e.env for e in parts]
             np.testing.assert_array_equal(one.seen.frames, three.seen.frames)
@@ -376,6 +376,17 @@ assert probed(spec_of(lambda: gymnasium.make(name))).spaces.frame == (7 * 7 * 20
 """
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
     assert "Overriding" not in capfd.readouterr().err
+
+
+@pytest.mark.slow
+@needs("minigrid")
+def test_files_may_name_minigrids_ids(tmp_path):
+    settings, run = tmp_path / "settings.yaml", tmp_path / "run"
+    settings.write_text("defaults: {env: MiniGrid-Empty-5x5-v0, method: none, envs_per_process: 2}")
+    command("train", "--config", settings, "--logdir", run, "--num_timesteps", 1)
+    command("train", "--resume", run, "--num_timesteps", int(rows(run)[0]["timesteps"]) + 1)
+    command("evaluate", run, "--episodes", 1)
+    assert len(rows(run)) == 2
 
 
 def test_a_summary_has_only_plain_values():

@@ -41,7 +41,7 @@ def at_random(seed):
 
 
 def with_curiosity(seed):
-    _, folder = train(make, seed=seed, envs_per_process=16, num_timesteps=STEPS)
+    _, folder = train(make, seed=seed, num_timesteps=STEPS)
     *_, last = csv.DictReader((folder / "progress.csv").read_text().splitlines())
     monitors = [file.read_text().splitlines()[2:] for file in folder.glob("*.monitor.csv")]
     lengths = [int(line.split(",")[1]) for lines in monitors for line in lines]

@@ -1,5 +1,6 @@
 """The program of a worker process, which loads neither TensorFlow nor MPI."""
 
+import gc
 import os
 import pickle
 import signal
@@ -37,6 +38,7 @@ class _Host:
     def _start(self, path: list[str], pickled: bytes) -> None:
         sys.path[:] = path  # So that the user's own modules can be imported.
         service, spec, arguments = pickle.loads(pickled)
+        gc.freeze()  # Collecting the libraries' objects would take most of the time to exit.
         if not kinds.of(spec.config).papers:
             _let_simulators_be_stopped()
         self._service = service(self._heartbeat, spec, *arguments)
