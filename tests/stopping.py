@@ -37,6 +37,7 @@ def running(folder, flags, launcher=(), **how):
         words = ["--logdir", folder, *helpers.as_flags(flags | {"num_timesteps": 10**9})]
     words = [*launcher, sys.executable, "-m", "large_scale_curiosity", "train", *words]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    how.setdefault("preexec_fn", _heed_signals)
     process = psutil.Popen(
         list(map(str, words)),
         cwd=helpers.ROOT,
@@ -50,6 +51,12 @@ def running(folder, flags, launcher=(), **how):
     finally:
         if process.poll() is None:
             send([*process.children(recursive=True), process], signal.SIGKILL)
+
+
+def _heed_signals():
+    """Tests that run in the background, or under `nohup`, would hand down ignored signals."""
+    for name in SIGNALS:
+        signal.signal(signal.Signals[name], signal.SIG_DFL)
 
 
 def send(targets, number):
