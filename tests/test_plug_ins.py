@@ -191,10 +191,15 @@ def test_hooks_can_feed_a_loss_and_run_an_optimiser_of_their_own():
 def test_a_method_reads_the_entries_of_info_that_it_asks_for(tmp_path):
     """At an episode's end, the entry is that episode's last, and not the next one's first."""
 
-    def build(inputs, options):
-        return RewardOps((inputs.next_info("third") + 10 * inputs.info("third"))[..., 0])
+    @dataclass(frozen=True)
+    class Options:  # As in a script: no worker could import it.
+        entry: str = option("third", "what is read")
 
-    register_method("reader", Method(build, info=lambda config: ["third"]))
+    def build(inputs, options):
+        before, after = inputs.info(options.entry), inputs.next_info(options.entry)
+        return RewardOps((after + 10 * before)[..., 0])
+
+    register_method("reader", Method(build, Options, info=lambda config: [config.options.entry]))
     flags = TOY | {"method": "reader", "num_timesteps": 2 * STEPS}
     train(logdir=tmp_path / "a", **flags | {"env": "tests.toys:Clock"})
     expected = np.mean([(t + 1) % 3 + 10 * (t % 3) for t in range(8)])

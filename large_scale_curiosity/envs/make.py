@@ -85,9 +85,11 @@ class EnvSpec:
 
     def for_workers(self) -> "EnvSpec":
         """The same, with what another process needs of this one to make a user's environment."""
-        if kinds.of(self.config).papers:
-            return self
-        config = self.config
+        # The other settings stay here, since a plug-in's may be of a class in the user's script.
+        names = [field.name for field in dataclasses.fields(EnvConfig)]
+        config = EnvConfig(**{name: getattr(self.config, name) for name in names})
+        if kinds.of(config).papers:
+            return EnvSpec(config, self.info)
         if config.factory is not None:
             config = dataclasses.replace(config, factory=factories.CopiedFactory(config.factory))
         return EnvSpec(config, self.info, factories.pickled_registry())
