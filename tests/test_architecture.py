@@ -60,8 +60,8 @@ def test_heavy_libraries_have_one_door():
 COMPONENT_FOLDERS = ("rewards", "features", "policies", "encoders")
 # Tables of other programs' and earlier releases' names, whose job is to name things.
 TABLES = ("graph/checkpoint_names.py", "settings/migrations.py", "settings/synonyms.py")
-# These name them as data: defaults, folders' names, the forks' files, or the paper's experiments.
-OUTSIDE = ("envs/", "store/", "config.py", "commands/check.py", "commands/reproduce.py")
+# These name them as data: defaults, folders' names, the forks' files, or set experiments.
+OUTSIDE = ("envs/", "store/", "config.py", "commands/check", "commands/bench", "commands/reproduce")
 
 
 def is_component(file):

@@ -16,7 +16,8 @@ from . import helpers
 from .helpers import ATARI, MPICH, STEPS, TOY, column, needs, needs_mpich
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_statistics", "plug_ins")]
-BRIEF = {"rnd": {"warm_up_steps": 20}, "patience": {"patience_epochs": 2}}
+# An epoch of patience is one step here, and its bonus can be 0 until g has had many.
+BRIEF = {"rnd": {"warm_up_steps": 20}, "patience": {"patience_epochs": 300}}
 SMALL = {"width": 32, "feature_size": 16}
 SMALL_LSTM = {"lstm1_size": 16, "lstm2_size": 8, "aux_input": 1}
 
