@@ -117,8 +117,11 @@ def test_the_bonus_does_not_pay_for_a_reset(env_args, flags, expected, tmp_path)
 
 @pytest.mark.parametrize("method", ["prediction", pytest.param("rnd", marks=pytest.mark.slow)])
 def test_a_quiet_sensor_that_wakes_does_not_swamp_the_bonus(method, tmp_path):
-    """It wakes after the random play's 300 steps, and moves by 10,000 of its deviations."""
-    run(tmp_path, "Room", 8, {"wakes": 330}, method=method, nsteps_per_seg=64)
+    """It wakes after the random play's 300 steps, and moves by 10,000 of its deviations.
+
+    The encoder is the leaky one, since tanh would hide the jump.
+    """
+    run(tmp_path, "Room", 8, {"wakes": 330}, method=method, nsteps_per_seg=64, encoder="convnet")
     bonus = column(tmp_path, "rew_int_mean")
     scaled = column(tmp_path, "rew_int_mean_norm" if method == "rnd" else "rew_mean_norm")
     assert max(bonus) < 100 * bonus[0]
@@ -132,7 +135,7 @@ def test_a_run_is_the_same_in_any_units(method, tmp_path):
     for name, env_args in units.items():
         run(tmp_path / name, "Room", 3, env_args, aux_input=1, **flags)
     for name in ("readings", "actions"):
-        for key in ("rew_int_mean", "vpredmean", "opt_approxkl_mean"):
+        for key in ("rew_int_mean", "opt_vf", "opt_approxkl_mean"):
             plain = column(tmp_path / "plain", key)
             np.testing.assert_allclose(column(tmp_path / name, key), plain, 0.01, err_msg=name)
 
