@@ -9,6 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from .. import files
 from ..config import Config, NoOptions
 from ..errors import UsageError, install_hint
 from ..interfaces import Comm
@@ -18,12 +21,6 @@ from ..reports.watch import Timing, watch
 from ..runtime import devices, hardware, limit, mpi
 from ..settings.yaml_files import layered
 from .launch import configurer, training_command
-
-_TINY_NETWORK: dict[str, Any] = {
-    **{"method": "none", "policy": "cnn", "encoder": "mlp", "width": 4, "device": "cpu"},
-    **dict.fromkeys(("options", "policy_options", "encoder_options"), NoOptions()),
-    "precision": "float32",
-}
 
 
 def bench(
@@ -78,7 +75,7 @@ def _breakdown(config: Config, timings: list[Timing], ranks: int, cores: int) ->
     phases = {p: statistics.median(timing.mean(f"{p}_secs") for timing in timings) for p in PHASES}
     with hardware.keeping_freed_memory():
         peak, flops = limit.peak_flops(config, cores), limit.flops_per_step(config, cores)
-        host = limit.host_rate(dataclasses.replace(config, **_TINY_NETWORK), cores)
+        host = limit.host_rate(_with_tiny_network(config), cores)
     steps = ranks * config.envs_per_process * config.rollout_steps
     best = 1 / (flops / peak + phases["emulation"] / steps)
     return {
@@ -89,6 +86,12 @@ def _breakdown(config: Config, timings: list[Timing], ranks: int, cores: int) ->
         "share_of_limit": _summary(timings)["steps_per_second"] / best,
         "host_steps_per_second_per_core": host / cores,
     }
+
+
+def _with_tiny_network(config: Config) -> Config:
+    changes = yaml.safe_load((files.DATA / "tiny-network.yaml").read_bytes())
+    changes |= dict.fromkeys(("options", "policy_options", "encoder_options"), NoOptions())
+    return dataclasses.replace(config, **changes)
 
 
 def _as_text(report: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """Running moments that are kept in variables, so that a checkpoint's weights bring them along."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -29,8 +29,11 @@ class MomentVariables:
     def set(self, runner: Runner, moments: Moments) -> None:
         runner.assign({v.op.name: getattr(moments, name) for name, v in self._variables.items()})
 
-    def add(self, runner: Runner, seen: Moments) -> Moments:
+    def add(self, runner: Runner, seen: Moments, never_narrower: bool = False) -> Moments:
         """Takes in what every rank has seen, and returns the new moments."""
-        merged = Moments(**runner.run(self._variables)).merge(seen.over_ranks(runner.comm))
+        before = Moments(**runner.run(self._variables))
+        merged = before.merge(seen.over_ranks(runner.comm))
+        if never_narrower:
+            merged = replace(merged, variance=np.maximum(merged.variance, before.variance))
         self.set(runner, merged)
         return merged

@@ -72,7 +72,8 @@ def host_rate(config: Config, cores: int) -> float:
     with factory.make(config.envs_per_process, rng) as envs:
         actor = Agent(config, factory.spaces, cores=1).actor
         envs.wait_until_ready()
-        rollout, seconds = Rollout(envs, config, config.rollout_steps, lumps=2), []
+        rollout = Rollout(envs, config, config.rollout_steps, lumps=2)
+        seconds: list[float] = []
         while len(seconds) < 2 or sum(seconds[1:]) < 1:  # The first rollout warms up.
             start = time.perf_counter()
             rollout.collect(actor, rng)[0].frames.copy()

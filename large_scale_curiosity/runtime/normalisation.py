@@ -21,10 +21,13 @@ def start(agent: Agent, moments: Moments) -> None:
 
 
 def take_in(agent: Agent, batch: Batch) -> None:
-    """Adds a rollout to running statistics. It comes last, so training reads what acting did."""
+    """Adds a rollout to running statistics. It comes last, so training reads what acting did.
+
+    A deviation never shrinks, or keeping still would magnify the smallest moves into a bonus.
+    """
     if agent.model.ob_moments is not None:
         seen = Moments.of(np.concatenate(batch.next_observations()))
-        _assign(agent, agent.model.ob_moments.add(agent, seen))
+        _assign(agent, agent.model.ob_moments.add(agent, seen, never_narrower=True))
 
 
 def _assign(agent: Agent, moments: Moments) -> None:
