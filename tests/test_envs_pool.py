@@ -226,15 +226,16 @@ def test_a_state_that_was_prepared_is_not_given_after_further_steps():
 
 
 def test_cheap_environments_get_few_workers_unless_that_would_change_their_results():
-    assert [useful_workers(envs, 1e-5, 64) for envs in (1, 4, 16, 256)] == [1, 2, 3, 13]
-    assert useful_workers(128, 4e-4, 16) == 16
+    assert [useful_workers(envs, 1e-5, 64, 1) for envs in (1, 4, 16, 256)] == [1, 2, 3, 13]
+    assert [useful_workers(envs, 1e-5, 2, 2) for envs in (16, 256)] == [1, 2]
+    assert useful_workers(128, 4e-4, 16, 2) == 16
 
     class Global(toys.Cue):
         def observe(self):
             return np.random.random(2)  # noqa: NPY002
 
     assert np.isfinite(probed(spec_of(toys.Cue)).step_seconds)
-    assert useful_workers(1, probed(spec_of(Global)).step_seconds, 64) == 64
+    assert useful_workers(1, probed(spec_of(Global)).step_seconds, 64, 1) == 64
 
 
 def test_observation_statistics():

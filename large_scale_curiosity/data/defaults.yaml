@@ -15,6 +15,7 @@ flat: &flat
   lstm1_size: 64
   init: orthogonal
   envs_per_process: 16
+  nlumps: 2
   nsteps_per_seg: 64
   nepochs: 8
   nminibatches: 4
@@ -26,4 +27,11 @@ flat: &flat
 
 symbols:
   <<: *flat
+  nlumps: 1
+  ent_coeff: 0.01
+
+# Over either of those. A bonus changes with every update, and a hasty policy collapses on it.
+with_bonus:
+  lr: 3.0e-4
+  nepochs: 4
   ent_coeff: 0.01

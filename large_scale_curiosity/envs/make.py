@@ -20,6 +20,7 @@ from .gym_env import GymEnv
 from .layers import is_envpool
 
 _MESSAGE_SECONDS = 15e-6
+_ACTING_SECONDS = 120e-6  # Of a small network.
 
 
 @dataclass(frozen=True)
@@ -134,8 +135,13 @@ def make_vector_env(
     return kind(spec.for_workers(), spaces, seeds, workers, timeout, first_number)
 
 
-def useful_workers(envs: int, step_seconds: float, cores: int) -> int:
-    """The k that makes a step quickest: it takes k × a message's time + the environments' / k."""
+def useful_workers(envs: int, step_seconds: float, cores: int, lumps: int) -> int:
+    """The k that makes a step quickest: it takes k × a message's time + the environments' / k.
+
+    With lumps the policy acts meanwhile, and keeps a core if it has as much to do as a worker.
+    """
+    if lumps > 1 and envs * step_seconds / cores < lumps * _ACTING_SECONDS:
+        cores -= 1
     return max(round(min(math.sqrt(envs * step_seconds / _MESSAGE_SECONDS), cores)), 1)
 
 

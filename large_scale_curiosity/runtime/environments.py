@@ -45,5 +45,6 @@ class EnvFactory:
         """Starts making `size` environments, seeded from `rng`."""
         config, seeds = self.config, rng.integers(MAX_SEED, size=size).tolist()
         spec = EnvSpec(config, self.info)
-        workers = config.workers or useful_workers(size, self.step_seconds, self.cores)
+        useful = useful_workers(size, self.step_seconds, self.cores, config.nlumps)
+        workers = config.workers or useful
         return make_vector_env(spec, self.spaces, seeds, workers, config.env_timeout, first_number)

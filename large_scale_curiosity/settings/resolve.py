@@ -20,6 +20,7 @@ from ..options import Option, declared, parse_fields
 from .synonyms import suggest_option
 
 _LONGEST_ROLLOUT = 2**31
+_SMALLEST_LUMP = 8  # Fewer environments step in less time than the policy takes to act.
 
 
 def all_options() -> dict[str, Option]:
@@ -62,8 +63,12 @@ def resolve(
         if spaces is not None and spaces.batch:
             given = {"envs_per_process": spaces.batch} | given
         # The task's reward is left as it is, whatever a method's authors did to Atari's.
-        config = _assemble({"ext_reward": "raw"} | given, _defaults_for(spaces), with_env)
+        defaults = _defaults_for(spaces, has_bonus=config.int_coeff != 0)
+        config = _assemble({"ext_reward": "raw"} | given, defaults, with_env)
         config = _choose_minibatches(config, given, spaces)
+        is_few = config.envs_per_process < config.nlumps * _SMALLEST_LUMP
+        if "nlumps" not in given and (is_few or (spaces is not None and spaces.batch)):
+            config = dataclasses.replace(config, nlumps=1)
     for component in chosen(config):
         config = component.settle(config, given)
     for check in (_check_reward, _check_values, _check_rollout):
@@ -76,11 +81,12 @@ def _defaults() -> dict[str, dict[str, Any]]:
     return dict(yaml.safe_load((files.DATA / "defaults.yaml").read_bytes()))
 
 
-def _defaults_for(spaces: Spaces | None) -> dict[str, Any]:
+def _defaults_for(spaces: Spaces | None, has_bonus: bool) -> dict[str, Any]:
     blocks = _defaults()
     if spaces is None or spaces.is_image or spaces.image:
         return blocks["any"]
-    return blocks["any"] | blocks["symbols" if spaces.symbols else "flat"]
+    by_space = blocks["symbols" if spaces.symbols else "flat"]
+    return blocks["any"] | by_space | (blocks["with_bonus"] if has_bonus else {})
 
 
 def _assemble(given: dict[str, Any], defaults: Mapping[str, Any], with_env: bool) -> Config:
