@@ -1,6 +1,7 @@
 import configparser
 import os
 import shutil
+import signal
 import tomllib
 
 import pytest
@@ -40,6 +41,13 @@ def hidden_gpus(request, tmp_path_factory):
             patch.setenv("PATH", str(tool.parent), prepend=os.pathsep)
             patch.setenv("CUDA_VISIBLE_DEVICES", "")
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_signals():
+    """A suite started with `&` or `nohup` ignores these, and so would the runs that it stops."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from large_scale_curiosity.graph.layers import BuildContext, Layers
 from large_scale_curiosity.graph.observations import Standardised, join_images
 from large_scale_curiosity.graph.policies.recurrent import lstm
 from large_scale_curiosity.interfaces import Actions, Spaces
+from large_scale_curiosity.runtime import devices
 from large_scale_curiosity.runtime.agent import Agent
 from large_scale_curiosity.settings.resolve import resolve
 
@@ -194,6 +195,9 @@ def test_segments_and_a_remainder_minibatch(monkeypatch):
         assert log["opt_pg"] == pytest.approx(surrogate, abs=1e-5)
 
 
+@pytest.mark.skipif(
+    not devices.processor_flags() & {"avx512_bf16", "amx_bf16"}, reason="refused on this processor"
+)
 def test_bfloat16_is_near_float32_and_keeps_float32_weights():
     rewards = []
     for precision in ("float32", "bfloat16"):

@@ -260,7 +260,7 @@ def edited(run, folder, old, new):
 @pytest.mark.parametrize(
     ("old", "new", "env", "message"),
     [
-        (" lr: 0.001", " lr: 0.5", ENV, r"has --lr 0\.001, .* Put that back in config\.yaml"),
+        (" lr: 0.0003", " lr: 0.5", ENV, r"has --lr 0\.0003, .* Put that back in config\.yaml"),
         ("per_process: 4", "per_process: 8", ENV, "has --envs_per_process 4, .* Put that back"),
         (f"env: {ENV}", "env: CartPole-v1", None, f"has --env {ENV}, .* Put that back"),
         (f"  env: {ENV}\n", "", None, "your own code, which we never run from a file"),

@@ -8,6 +8,7 @@ import pytest
 
 from large_scale_curiosity import load_agent, train
 from large_scale_curiosity.graph.framework import tf
+from large_scale_curiosity.runtime.devices import processor_flags
 from large_scale_curiosity.store.state_files import read_state, write_state
 
 from . import helpers
@@ -29,6 +30,8 @@ def stored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     shutil.unpack_archive(DATA / "format-1-gymnasium.tar.xz", folder)
     shutil.unpack_archive(DATA / "format-1.tar.xz", folder / "atari")
+    if "avx512f" not in processor_flags():  # Sums are then taken in another order.
+        shutil.unpack_archive(DATA / "format-1-avx2.tar.xz", folder)
     return folder
 
 

@@ -4,15 +4,8 @@ import zlib
 
 import numpy as np
 
-from ..interfaces import Array
-
 
 def stream(seed: int, rank: int, purpose: str, *counters: int) -> np.random.Generator:
     """The generator that one rank uses for one purpose, derived from seed + 1000 × rank."""
     key = (rank, zlib.crc32(purpose.encode()), *counters)
     return np.random.default_rng(np.random.SeedSequence(seed + 1000 * rank, spawn_key=key))
-
-
-def graph_key(rng: np.random.Generator) -> Array:
-    """A key for the graph's stateless random operations."""
-    return rng.integers(2**62, size=2)
