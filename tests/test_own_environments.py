@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from large_scale_curiosity import UsageError, register_method, train
+from large_scale_curiosity import UsageError, make_env, register_method, train
 from large_scale_curiosity.batch import Batch
 from large_scale_curiosity.cli import main
 from large_scale_curiosity.graph.framework import tf
@@ -17,7 +17,7 @@ from large_scale_curiosity.runtime.learner import Learner
 from large_scale_curiosity.runtime.trained_agent import TrainedAgent
 from large_scale_curiosity.settings.resolve import resolve
 
-from . import helpers
+from . import helpers, toys
 from . import reference as ref
 from .helpers import TOY, column
 
@@ -257,3 +257,14 @@ def test_an_environment_that_prints_leaves_the_json_alone():
     done = helpers.python(f"from large_scale_curiosity.cli import main; main({words})")
     assert json.loads(done.stdout)["lengths"] == [10, 10]
     assert "observed" in done.stderr and "from C" in done.stderr
+
+
+def test_a_reset_that_takes_any_keyword_is_seeded():
+    class Loose(toys.Reach):
+        seed = 7  # A setting, and not the old API's method.
+
+        def reset(self, **anything):
+            return super().reset(**anything)
+
+    first, second = (make_env(Loose, seed=3).reset()[0] for _ in range(2))
+    np.testing.assert_array_equal(first, second)

@@ -33,9 +33,9 @@ class GymEnv(FrameEnv):
         # The old API's wrappers pass any keyword on, so look at the innermost `reset`.
         innermost = self.simulator
         parameters = inspect.signature(innermost.reset).parameters
-        self._reset_takes_seed = "seed" in parameters or (
-            "kwargs" in parameters and not hasattr(innermost, "seed")
-        )
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        has_old_seeding = callable(getattr(innermost, "seed", None))
+        self._reset_takes_seed = "seed" in parameters or (takes_any and not has_old_seeding)
 
     @property
     def simulator(self) -> Any:
@@ -49,7 +49,7 @@ class GymEnv(FrameEnv):
         if self._reset_takes_seed:
             result = self._env.reset(seed=episode_seed)
         else:
-            if hasattr(self._env, "seed"):
+            if callable(getattr(self._env, "seed", None)):
                 self._env.seed(episode_seed)
             result = self._env.reset()
         has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)

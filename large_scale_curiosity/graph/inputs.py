@@ -71,8 +71,9 @@ class Inputs(Observed):
 
     def _raw(self, name: str, rows: Reader, pick: Callable[[Tensor], Tensor]) -> Tensor:
         """Flat observations are fed whole. Images are joined here, from some of `distinct`."""
-        if self.spaces.is_image:
-            return join_images(self.images.words, pick(self.images.rows), self.spaces)
+        if self.spaces.is_image:  # GPUs cannot split int64, and float64 holds every row's number.
+            picked = tf.cast(pick(tf.cast(self.images.rows, tf.float64)), tf.int64)
+            return join_images(self.images.words, picked, self.spaces)
 
         def read(part: Part) -> Array:
             return stacks.join(part.batch.frames.take(rows(part), 0), 2)
