@@ -204,3 +204,18 @@ def test_check_compares_a_gpu_with_the_processor(
         (1, f"error: These checks failed: {failed}.\n") if failed else (0, "")
     )
     assert "Conv2D" in output.partition("on the host")[2]  # Here, every operation is.
+
+
+@pytest.mark.slow
+def test_a_recurrent_policy_leaves_the_rounding_of_later_runs_alone():
+    """Building its loop sets up TensorFlow's threads, unless we have done so."""
+    script = """
+import hashlib
+from tests import reference as ref
+{}
+agent = ref.make_agent(feat_learning="idf")
+print(hashlib.sha1(ref.score(agent, ref.batch_of(0, 8))).hexdigest())
+"""
+    first = "ref.make_agent(policy='lstm', width=8, lstm1_size=8)"
+    found = [helpers.python(script.format(line)).stdout for line in ("", first)]
+    assert found[0] == found[1] != ""

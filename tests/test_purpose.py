@@ -38,10 +38,11 @@ class Room:
         return np.mean([ref.score(agent, self.batch()) for _ in range(4)])
 
 
-def fresh_agent(method):
+def fresh_agent(method, **sizes):
     """The method alone: it is built, scored and trained with no policy and no environment."""
     flags = {"method": method, "envs_per_process": B, "nsteps_per_seg": T, "nminibatches": 1}
-    return Agent(resolve(flags, with_env=False), SPACES, cores=1, with_policy=False)
+    config = resolve(flags | sizes, with_env=False)
+    return Agent(config, SPACES, cores=1, with_policy=False)
 
 
 def live_in(room, agent, updates):
@@ -65,10 +66,10 @@ def test_the_reward_falls_on_the_familiar_and_stays_high_on_the_new(method):
 def test_on_pure_noise_disagreement_dies_away_and_prediction_error_does_not():
     kept = {}
     for method in ("prediction", "disagreement"):
-        agent, static = fresh_agent(method), Room(0, noisy=True)
+        agent, static = fresh_agent(method, width=256, feature_size=128), Room(0, noisy=True)
         live_in(static, agent, 10)  # By now each has learnt the mean, roughly.
         first = static.reward(agent)
-        live_in(static, agent, 70)
+        live_in(static, agent, 100)
         kept[method] = static.reward(agent) / first
     assert kept["disagreement"] < 0.2 and kept["prediction"] > 0.7
 

@@ -85,16 +85,18 @@ class Session:
         self.threads = 1 if self.on_gpu else min(cores, _MOST_THREADS)
         self.stopwatch = stopwatch
         self.watched = False
-        with self.device.arithmetic():
-            self.model = Model(config, spaces, not self.on_gpu, with_policy)
         settings = self.device.session_config(
             intra_op_parallelism_threads=cores // self.threads, inter_op_parallelism_threads=cores
         )
         # On a processor, Grappler's passes cost more at the start than they ever save.
         settings.graph_options.rewrite_options.disable_meta_optimizer = not self.on_gpu
+        # This comes first, or building a loop would size the process's threads for us.
+        with hold_banners():
+            signals.deferring(spend_onednn_banner, settings)
+        with self.device.arithmetic():
+            self.model = Model(config, spaces, not self.on_gpu, with_policy)
         with hold_banners():
             self.tf_session = signals.deferring(tf.Session, "", self.model.graph, settings)
-            signals.deferring(spend_onednn_banner, settings)
         self._pool = ThreadPoolExecutor(self.threads)
         self._calls: dict[tuple[int, ...], tuple[Call, Any]] = {}
         self.run(self.model.initialise)
