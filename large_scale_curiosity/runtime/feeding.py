@@ -20,6 +20,8 @@ from .session import Call, Feed, Session
 
 _LARGEST_UPLOAD = 2**31  # Bytes of images that we keep on a GPU.
 _WORTH_A_THREAD = 2e7  # Transitions × weights. Less takes no longer than handing it over.
+_WORTH_CUTTING = 1e8  # Less is quicker as one run, spread over the cores.
+_WORTH_SPREADING = 128  # Transitions. Fewer take no longer than waking a thread.
 
 
 def part_size(config: Config, spaces: Spaces, on_gpu: bool) -> int:
@@ -48,8 +50,11 @@ class Feeder:
         self._plans: dict[tuple[Any, ...], tuple[Call, list[Reader], list[Tensor]]] = {}
         self._uploaded: np.ndarray | None = None
         self.part_size = part_size(model.config, model.spaces, session.on_gpu)
+        # A loop's operations wait for each other.
+        self._may_spread = session.threads > 1 and not POLICIES.of(model.config).recurrent
+        worth = _WORTH_CUTTING if self._may_spread else _WORTH_A_THREAD
         weights = sum(variable.shape.num_elements() for variable in model.trainable.values())
-        by_weights = 0 if model.spaces.is_image else int(_WORTH_A_THREAD / max(weights, 1))
+        by_weights = 0 if model.spaces.is_image else int(worth / max(weights, 1))
         self.smallest_part = max(16, by_weights)
 
     def upload(self, batch: Batch) -> None:
@@ -64,12 +69,12 @@ class Feeder:
         return whole.cut(self.part_size, self.smallest_part, self._session.threads, keep_time)
 
     def _plan(
-        self, fetches: Sequence[Any], part: Part, given: Feed
+        self, fetches: Sequence[Any], part: Part, given: Feed, spread: bool
     ) -> tuple[Call, list[Reader], list[Tensor]]:
         """The call, the readers of its first feeds, and its other feeds, which are in `given`."""
         inputs = self._inputs
         replaced = [name for name in part.batch.extras if name in inputs.replaceable]
-        key = (*map(id, fetches), part.frames_on_device, *replaced, *map(id, given))
+        key = (*map(id, fetches), part.frames_on_device, spread, *replaced, *map(id, given))
         if key not in self._plans:
             readers = dict(inputs.readers)
             for name in replaced:
@@ -80,7 +85,7 @@ class Feeder:
             read = {id(x) for op in operations for x in op.inputs} | set(map(id, fetches))
             own = [tensor for tensor in readers if id(tensor) in read]
             others = [tensor for tensor in given if id(tensor) in read]
-            call = self._session.call(fetches, own + others)
+            call = self._session.call(fetches, own + others, spread)
             self._plans[key] = call, [readers[tensor] for tensor in own], others
         return self._plans[key]
 
@@ -88,7 +93,8 @@ class Feeder:
         self, fetches: Sequence[Any], parts: Sequence[Part], feeds: Sequence[Feed]
     ) -> Iterable[list[Any]]:
         """The fetches' values for each part in turn. `feeds` has what else each is given."""
-        call, readers, others = self._plan(fetches, parts[0], feeds[0])
+        spread = self._may_spread and len(parts) == 1 and parts[0].size >= _WORTH_SPREADING
+        call, readers, others = self._plan(fetches, parts[0], feeds[0], spread)
 
         def run_part(job: tuple[Part, Feed]) -> list[Any]:
             part, feed = job

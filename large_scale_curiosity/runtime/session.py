@@ -27,10 +27,13 @@ _MOST_THREADS = 8
 class Call:
     """`Session.run` for fixed fetches and feeds, without most of its cost in Python.
 
-    It takes the feeds' values in order, and returns the fetches' as a list.
+    It takes the feeds' values in order, and returns the fetches' as a list. With `spread`,
+    operations that do not depend on each other run on different cores.
     """
 
-    def __init__(self, session: "Session", fetches: Sequence[Any], feeds: Sequence[Tensor]) -> None:
+    def __init__(
+        self, session: "Session", fetches: Sequence[Any], feeds: Sequence[Tensor], spread: bool
+    ) -> None:
         self._session, self._feeds = session, list(feeds)
         self._fetches = [session.model.graph.as_graph_element(fetch) for fetch in fetches]
         self._dtypes = [feed.dtype.as_numpy_dtype for feed in feeds]
@@ -43,7 +46,7 @@ class Call:
             targets = [session.model.nothing.name]
         with session.device.arithmetic():
             self._call = signals.deferring(
-                prepare_call, session.tf_session, fed, names, targets, session.run_options()
+                prepare_call, session.tf_session, fed, names, targets, session.run_options(spread)
             )
 
     def __call__(self, *values: Any) -> list[Any]:
@@ -86,7 +89,9 @@ class Session:
         self.stopwatch = stopwatch
         self.watched = False
         settings = self.device.session_config(
-            intra_op_parallelism_threads=cores // self.threads, inter_op_parallelism_threads=cores
+            intra_op_parallelism_threads=cores // self.threads,
+            inter_op_parallelism_threads=min(cores, _MOST_THREADS),
+            use_per_session_threads=True,  # The user's threads might take signals.
         )
         # On a processor, Grappler's passes cost more at the start than they ever save.
         settings.graph_options.rewrite_options.disable_meta_optimizer = not self.on_gpu
@@ -103,9 +108,9 @@ class Session:
         if self.model.reward.after_init is not None:
             self.run(self.model.reward.after_init)
 
-    def run_options(self) -> Any:
-        """On a processor, a run's operations all stay on the thread that calls it."""
-        return tf.RunOptions(inter_op_thread_pool=0 if self.on_gpu else -1)
+    def run_options(self, spread: bool = False) -> Any:
+        """Unless spread, a processor's operations all stay on the thread that calls the run."""
+        return tf.RunOptions(inter_op_thread_pool=0 if self.on_gpu or spread else -1)
 
     def is_watched(self) -> bool:
         return self.watched or self.stopwatch.is_tracing or devices.process.on_host is not None
@@ -123,11 +128,11 @@ class Session:
             self.stopwatch.add_operations(metadata.step_stats)
         return found
 
-    def call(self, fetches: Sequence[Any], feeds: Sequence[Tensor]) -> Call:
+    def call(self, fetches: Sequence[Any], feeds: Sequence[Tensor], spread: bool = False) -> Call:
         """The `Call` for these, made once."""
-        key = (*map(id, fetches), 0, *map(id, feeds))
+        key = (*map(id, fetches), spread, *map(id, feeds))
         if key not in self._calls:  # The fetches are kept, so that their ids stay theirs.
-            self._calls[key] = Call(self, fetches, feeds), fetches
+            self._calls[key] = Call(self, fetches, feeds, spread), fetches
         return self._calls[key][0]
 
     def run(self, fetches: Any, feed: Feed | None = None) -> Any:

@@ -21,6 +21,7 @@ from .synonyms import suggest_option
 
 _LONGEST_ROLLOUT = 2**31
 _SMALLEST_LUMP = 8  # Fewer environments step in less time than the policy takes to act.
+_LONGEST_LUMPED = 32  # An environment that computes more numbers needs all the cores itself.
 
 
 def all_options() -> dict[str, Option]:
@@ -67,7 +68,8 @@ def resolve(
         config = _assemble({"ext_reward": "raw"} | given, defaults, with_env)
         config = _choose_minibatches(config, given, spaces)
         is_few = config.envs_per_process < config.nlumps * _SMALLEST_LUMP
-        if "nlumps" not in given and (is_few or (spaces is not None and spaces.batch)):
+        is_busy = spaces is not None and (spaces.batch or spaces.frame[0] > _LONGEST_LUMPED)
+        if "nlumps" not in given and (is_few or is_busy):
             config = dataclasses.replace(config, nlumps=1)
     for component in chosen(config):
         config = component.settle(config, given)
