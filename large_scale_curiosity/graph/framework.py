@@ -8,6 +8,7 @@ import functools
 import gc
 import importlib
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -77,10 +78,19 @@ def _without_keras() -> Iterator[None]:
 @functools.cache
 def _load(name: str) -> ModuleType:
     level = os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1")  # Warnings and errors show.
+    # TensorFlow leaves oneDNN off without AVX-512, though its gradients are faster there too.
+    onednn = os.environ.get(
+        "TF_ENABLE_ONEDNN_OPTS", "1" if platform.machine() == "x86_64" else None
+    )
     collecting = gc.isenabled()
     gc.disable()  # It would go through the import's many lasting objects again and again.
     try:
-        with environment_variable("TF_CPP_MIN_LOG_LEVEL", level), hold_banners(), _without_keras():
+        with (
+            environment_variable("TF_CPP_MIN_LOG_LEVEL", level),
+            environment_variable("TF_ENABLE_ONEDNN_OPTS", onednn),
+            hold_banners(),
+            _without_keras(),
+        ):
             return importlib.import_module(name)
     finally:
         if collecting:
