@@ -11,6 +11,7 @@ from .. import stacks
 from ..config import Config
 from ..graph.images import as_words
 from ..interfaces import Actions, Array
+from . import devices
 from .session import Call, Session
 
 TASK_REWARDS: dict[str, Callable[[Array], Array]] = {
@@ -82,6 +83,8 @@ class Actor:
         self._spaces = session.model.spaces
         self._part_size = part_size
         self._smallest_part = 8 if self._spaces.is_image else smallest_part
+        has_images = self._spaces.is_image or self._spaces.image
+        self._fewest = devices.fewest_images() if has_images and not session.on_gpu else 1
         self._calls: dict[bool, Call] = {}
         state = self._graph.carried.get("state")
         self.state_size: int = 0 if state is None else state.shape[-1]
@@ -110,6 +113,8 @@ class Actor:
         arrays += [info[name][:, None] for name in graph.infos]
 
         def run(arrays: list[Array]) -> list[Any]:
+            if len(arrays[0]) < self._fewest:
+                return [found[:1] for found in run([x.repeat(self._fewest, 0) for x in arrays])]
             if as_table:
                 return call(as_words(arrays[0].reshape(-1, *self._spaces.frame)), *arrays[1:])
             return call(*arrays)

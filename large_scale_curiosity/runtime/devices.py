@@ -189,3 +189,8 @@ def check(config: Config, say: Callable[[str], None], comm: Comm | None = None) 
 def processor_flags() -> set[str]:
     cpuinfo = Path("/proc/cpuinfo")
     return set(cpuinfo.read_text().split()) if cpuinfo.is_file() else set()
+
+
+def fewest_images() -> int:
+    """Without AVX-512, oneDNN takes a hundred times longer to convolve one image than two."""
+    return 1 if "avx512f" in processor_flags() else 2

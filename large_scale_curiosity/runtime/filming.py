@@ -14,6 +14,7 @@ from ..interfaces import SAMPLES, SCREEN, Array
 from ..reports.screens import Dashboard, tile
 from ..reports.video import open_video
 from .agent import Agent
+from .devices import fewest_images
 from .environments import EnvFactory
 from .rollout import Rollout
 
@@ -31,12 +32,15 @@ class _ImaginedRollout:
         self._features: Array | None = None
         self._predicted: Array | None = None
         self._age = 0
+        self._copies = fewest_images()
 
     def panels(self, frames: Array, start: bool, action: Array) -> dict[str, Array]:
         """From one observation's frames, `[stack, *frame]`."""
         ops, run, actor = self._ops, self._agent.run, self._agent.model.actor
         assert actor is not None
-        real = run(ops.features, {actor.raw_observations: stacks.join(frames, 0)[None, None]})
+        observation = stacks.join(frames, 0)[None, None].repeat(self._copies, 0)
+        action = action.repeat(self._copies, 0)
+        real = run(ops.features, {actor.raw_observations: observation})
         if self._features is None or self._age == self._horizon or start:
             self._features, self._age = real, 0
         shown = {f"imagined, {self._age} steps on": self._features}
@@ -49,7 +53,7 @@ class _ImaginedRollout:
         pictures = run(ops.picture, {ops.features: np.concatenate(list(shown.values()))})[:, 0]
         self._features = run(ops.next_features, {ops.features: self._features, ops.actions: action})
         self._age += 1
-        newest = pictures[..., -frames.shape[-1] :].clip(0, 255).astype(np.uint8)
+        newest = pictures[:: self._copies, ..., -frames.shape[-1] :].clip(0, 255).astype(np.uint8)
         return dict(zip(shown, newest, strict=True))
 
 
