@@ -1,9 +1,11 @@
-PYTHON ?= python3
+# The newest Python for which TensorFlow is built.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 FLAGS ?= --env BreakoutNoFrameskip-v4 --feat_learning idf
 INSTALL := $(BIN)/pip install --quiet -r requirements.txt -c constraints.txt
-PINS := pyproject.toml requirements.txt constraints.txt
+PINS := .python-version pyproject.toml requirements.txt constraints.txt
 
 # What this machine allows. `make install GPU= PAPER=` leaves both out.
 GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU ' && echo yes)
@@ -70,6 +72,10 @@ figures: install
 	$(BIN)/curiosity plot docs/results/paper --paper --smooth 0.2 --out docs/images/paper.png
 
 $(VENV)/.base: $(PINS)
+	@command -v $(PYTHON) > /dev/null || { echo "There is no $(PYTHON). TensorFlow needs Python" \
+	  "$(VERSION): install that, or name it with 'make PYTHON=path/to/python'."; exit 1; }
+	@test ! -d $(VENV)/lib || test -d $(VENV)/lib/python$(VERSION) || \
+	  { echo "$(VENV) is of another Python than $(VERSION). Delete it, or move it."; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) -e .
 	touch $@

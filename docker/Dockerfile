@@ -1,13 +1,13 @@
 # From the project's folder:
 #   docker build -f docker/Dockerfile --target cpu -t curiosity .
 #   docker build -f docker/Dockerfile --target gpu -t curiosity-gpu .
-FROM python:3.11-slim-bookworm AS cpu
+FROM python:3.14-slim-bookworm AS cpu
 
 COPY docker/system-packages.sh /tmp/
 RUN sh /tmp/system-packages.sh && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /opt/curiosity
-COPY Makefile README.md constraints.txt pyproject.toml requirements.txt run.py setup.py ./
+COPY .python-version Makefile README.md constraints.txt pyproject.toml requirements.txt run.py setup.py ./
 COPY large_scale_curiosity large_scale_curiosity
 ENV PIP_NO_CACHE_DIR=1 PATH=/opt/curiosity/.venv/bin:$PATH
 RUN make extras

@@ -100,7 +100,7 @@ class Option:
         try:
             # Through JSON, because the configuration has to be saved and read back.
             parsed = json.loads(value if isinstance(value, str) else json.dumps(value))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             parsed = None
         if not isinstance(parsed, dict):
             raise self._refuse(value, 'a JSON object, such as {"size": 8}')

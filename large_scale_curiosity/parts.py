@@ -23,7 +23,7 @@ class Draws:
     shared_key: Array
 
     @classmethod
-    def of(cls, batch: Batch, rng: np.random.Generator) -> "Draws":
+    def of(cls, batch: Batch, rng: np.random.Generator) -> Draws:
         seeds = rng.integers(2**32, size=(batch.envs, batch.steps), dtype=np.uint32)
         return cls(seeds, rng.integers(2**62, size=2))
 
@@ -46,11 +46,11 @@ class Part:
     frames_on_device: bool = False
 
     @classmethod
-    def whole(cls, batch: Batch, draws: Draws) -> "Part":
+    def whole(cls, batch: Batch, draws: Draws) -> Part:
         return cls(batch, draws, np.arange(batch.envs), np.zeros(batch.envs, int), batch.steps)
 
     @classmethod
-    def segments(cls, batch: Batch, draws: Draws, numbers: Array, length: int) -> "Part":
+    def segments(cls, batch: Batch, draws: Draws, numbers: Array, length: int) -> Part:
         """The segments with these numbers, which run through one environment after another."""
         envs, places = np.divmod(numbers, batch.steps // length)
         return cls(batch, draws, envs, places * length, length)
@@ -97,7 +97,7 @@ class Part:
         rows, places = self._to_final
         return places + rows.shape[1] * np.arange(len(rows))[:, None]
 
-    def cut(self, size: int, smallest: int, threads: int, keep_time: bool) -> list["Part"]:
+    def cut(self, size: int, smallest: int, threads: int, keep_time: bool) -> list[Part]:
         """Near-equal parts of about `size` transitions at most, as many for each thread.
 
         With `keep_time`, no segment is cut in two.

@@ -86,3 +86,14 @@ def test_make_installs_what_the_machine_allows(gpu, compiler, builds, extras, le
         assert re.findall(r"\.\[(\w+)\]", (tmp_path / "asked").read_text()) == extras
         assert output.count("Left out") == len(left_out)
         assert all(words in output for words in left_out)
+
+
+@pytest.mark.parametrize(
+    ("python", "cause"), [("no-such-python", "needs Python 3.14"), ("true", "another Python")]
+)
+def test_make_refuses_the_wrong_python(python, cause, tmp_path):
+    (tmp_path / "lib/python3.11").mkdir(parents=True)
+    words = ["make", "install", f"VENV={tmp_path}", f"PYTHON={python}"]
+    done = subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode and cause in done.stdout
+    assert (tmp_path / "lib/python3.11").is_dir()

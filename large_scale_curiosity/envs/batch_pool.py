@@ -123,7 +123,8 @@ class BatchPool(Pool):
         each, count = self.spaces.batch, len(self.workers)
         batches = -(-self.size // each)
         edges = [each * (batches * worker // count) for worker in range(count + 1)]
-        return list(zip(self.workers, map(slice, edges, edges[1:]), strict=True))
+        shares = map(slice, edges[:-1], edges[1:], strict=True)
+        return list(zip(self.workers, shares, strict=True))
 
     def start_step(self, rows: slice, actions: Any) -> None:
         self.wait_until_ready()

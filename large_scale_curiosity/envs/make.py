@@ -84,7 +84,7 @@ class EnvSpec:
         factories.register(self.registry)
         return factories.create(self.config, pictures=SCREEN in self.info)
 
-    def for_workers(self) -> "EnvSpec":
+    def for_workers(self) -> EnvSpec:
         """The same, with what another process needs of this one to make a user's environment."""
         # The other settings stay here, since a plug-in's may be of a class in the user's script.
         names = [field.name for field in dataclasses.fields(EnvConfig)]

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium
 
@@ -11,8 +11,6 @@ from ..errors import UsageError, require_extra, suggestion
 from ..options import declared
 from . import factories, games
 from .envpools import PREFIX
-
-ConfigT = TypeVar("ConfigT", bound=EnvConfig)
 
 PYTHON_FACTORY = "python:factory"
 """Stands in the saved configuration for a function that was passed to `train`."""
@@ -58,7 +56,7 @@ def names_env(flags: Collection[str]) -> bool:
     return "env" in flags or "env_kind" in flags
 
 
-def settle_env(config: ConfigT, given: Collection[str], info: Collection[str] = ()) -> ConfigT:
+def settle_env[C: EnvConfig](config: C, given: Collection[str], info: Collection[str] = ()) -> C:
     """Fills in the kind, full name, emulator and limits.
 
     Args:
@@ -102,13 +100,13 @@ def settle_env(config: ConfigT, given: Collection[str], info: Collection[str] = 
     )
 
 
-def _with_sound(config: ConfigT, given: Collection[str]) -> ConfigT:
+def _with_sound[C: EnvConfig](config: C, given: Collection[str]) -> C:
     if config.emulator == "atari-py" and "emulator" in given:
         raise UsageError("atari-py has no sound, which this method needs. Use --emulator ale-py.")
     return dataclasses.replace(config, emulator="ale-py")
 
 
-def _settle_atari(config: ConfigT) -> ConfigT:
+def _settle_atari[C: EnvConfig](config: C) -> C:
     game = games.game_of(config.env)
     if protocol := games.other_protocol(config.env):
         raise UsageError(

@@ -92,7 +92,7 @@ class Worker:
                 )
         try:
             error, result = self._channel.receive()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise self._death() from None
         if isinstance(error, str):
             raise EnvError(f"Environment {heartbeat.env} failed.\n{error.rstrip()}")

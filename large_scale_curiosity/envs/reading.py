@@ -25,7 +25,7 @@ Path = tuple[Any, ...]
 Part = Numbers | Symbols | Picture
 
 
-def make_reader(space: spaces.Space[Any], config: EnvConfig, env: Any) -> "Reader | Format1Reader":
+def make_reader(space: spaces.Space[Any], config: EnvConfig, env: Any) -> Reader | Format1Reader:
     """The reader of `env`'s observations, which lie in `space`."""
     if config.read_as == "format1":
         return Format1Reader(space, config.obs_key, config.colour)
@@ -143,13 +143,14 @@ def _part(space: spaces.Space[Any], config: EnvConfig, stacked: bool) -> Part:
         if config.read_as == "image" or _looks_like_image(picture, bounds, whole):
             return picture
     counts = high - low + 1
+    most, total = float(counts.max()), float(counts.sum())
     if config.read_as == "symbols":
         # Floats can be categories too, but not as an entry beside a grid: that is a position.
         is_symbols = (whole or len(space.shape) > 1) and not (low % 1).any()
-        is_symbols = is_symbols and counts.max() <= LONGEST_VECTOR
+        is_symbols = is_symbols and most <= LONGEST_VECTOR
     else:
-        is_grid = len(space.shape) > 1 + stacked and counts.max() <= _MOST_SYMBOLS
-        is_symbols = whole and (bounds == (0, 1) or (is_grid and counts.sum() <= LONGEST_VECTOR))
+        is_grid = len(space.shape) > 1 + stacked and most <= _MOST_SYMBOLS
+        is_symbols = whole and (bounds == (0, 1) or (is_grid and total <= LONGEST_VECTOR))
     if not is_symbols:
         return Numbers(space.shape)
     if bounds == (0, 1):

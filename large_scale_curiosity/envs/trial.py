@@ -125,5 +125,5 @@ def _entry(name: str, value: Any) -> InfoEntry:
         return InfoEntry(value.shape, "uint8")
     try:
         return InfoEntry((np.asarray(value, np.float32).size,))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise UsageError(f"info[{name!r}] must be numbers, but it is {value!r}.") from None

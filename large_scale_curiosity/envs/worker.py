@@ -84,5 +84,5 @@ def main() -> None:
     try:
         while channel.wait():
             channel.send(host.answer(*channel.receive()))
-    except (EOFError, OSError):
+    except EOFError, OSError:
         host.close()

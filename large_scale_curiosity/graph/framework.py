@@ -15,11 +15,11 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
-Tensor: TypeAlias = Any
-Variable: TypeAlias = Any
-Operation: TypeAlias = Any
+type Tensor = Any
+type Variable = Any
+type Operation = Any
 
 
 @contextlib.contextmanager

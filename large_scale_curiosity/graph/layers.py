@@ -106,7 +106,7 @@ class Layers:
         self.width = context.width
         self._counts: Counter[str] = Counter()
 
-    def in_float32(self) -> "Layers":
+    def in_float32(self) -> Layers:
         """This scope at full precision, for outputs whose small differences matter."""
         exact = Layers(self.scope, replace(self.context, precision="float32"))
         exact._counts = self._counts

@@ -21,7 +21,7 @@ class Loss:
     weight: float | str = 1.0
 
     @classmethod
-    def named(cls, name: str, loss: "Loss | Tensor") -> "Loss":
+    def named(cls, name: str, loss: Loss | Tensor) -> Loss:
         """A bare tensor weighs 1, unless it is called `aux` or `dyn_loss`."""
         return loss if isinstance(loss, Loss) else cls(loss, _FLAGS_BY_NAME.get(name, 1.0))
 

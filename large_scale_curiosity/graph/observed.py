@@ -4,7 +4,7 @@ import abc
 import functools
 import math
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 from ..config import Config
 from ..interfaces import Spaces
@@ -12,8 +12,6 @@ from . import distributions
 from .framework import Tensor, tf
 from .layers import BuildContext, Layers
 from .observations import LIMIT, Standardised, has_running_statistics, observation_statistics
-
-T = TypeVar("T")
 
 
 class Observed(abc.ABC):
@@ -74,7 +72,7 @@ class Observed(abc.ABC):
     def layers(self, scope: str) -> Layers:
         return Layers(scope, self.context)
 
-    def once(self, build: Callable[..., T], *arguments: Hashable) -> T:
+    def once[T](self, build: Callable[..., T], *arguments: Hashable) -> T:
         """`build(self, *arguments)`, built once however many parts of the graph ask for it."""
         if (key := (build, *arguments)) not in self._built:
             self._built[key] = build(self, *arguments)

@@ -6,7 +6,7 @@ import importlib.metadata
 import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, get_args
 
 from ..config import Config, NoOptions
 from ..errors import UsageError, suggestion
@@ -34,15 +34,12 @@ class Component:
     bytes_per_step: Callable[[Config], float] = lambda config: 0
 
 
-C = TypeVar("C", bound=Component)
-
-
 @functools.cache
 def _entry_points() -> Any:
     return importlib.metadata.entry_points()
 
 
-class Registry(Generic[C]):
+class Registry[C: Component]:
     """The components of one kind: built in, registered by a script, or from a package.
 
     Args:

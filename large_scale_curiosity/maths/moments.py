@@ -26,7 +26,7 @@ class Moments:
         mean, variance = samples.mean(0, dtype=np.float64), samples.var(0, dtype=np.float64)
         return cls(mean, variance, len(samples))
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: Moments) -> Moments:
         """The moments of both sets of samples together (Chan et al., 1979)."""
         count = self.count + other.count
         gap = other.mean - self.mean
@@ -37,7 +37,7 @@ class Moments:
         )
         return Moments(self.mean + gap * other.count / count, squares / count, count)
 
-    def over_ranks(self, comm: Comm) -> "Moments":
+    def over_ranks(self, comm: Comm) -> Moments:
         """The moments of all ranks' samples, the same to the last bit on each."""
         return functools.reduce(Moments.merge, comm.all_gather(self))
 

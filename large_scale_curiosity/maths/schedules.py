@@ -55,7 +55,7 @@ def schedule(text: str, horizon: int) -> Callable[[int], float]:
         shape(0.5, 1, *numbers)
         if not all(0 <= number < math.inf for number in numbers):
             raise ValueError
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise UsageError(
             f"The schedule {text!r} has the wrong numbers. Only linear[:END] and "
             "exponential:DECAY[:FLOOR] take any; none is negative, and DECAY is at most 1."

@@ -31,7 +31,7 @@ class Curve:
         updates = np.arange(len(self.y)) if self.updates is None else self.updates
         return float(self.y[updates > updates[-1] - last].mean())
 
-    def begins_with(self, other: "Curve") -> bool:
+    def begins_with(self, other: Curve) -> bool:
         count = len(other.x)
         return np.array_equal(self.x[:count], other.x) and np.array_equal(self.y[:count], other.y)
 

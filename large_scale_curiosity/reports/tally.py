@@ -114,7 +114,7 @@ class _GrowingSet:
 def _mean(values: Sequence[float]) -> float:
     try:
         return statistics.fmean(values)
-    except (ValueError, OverflowError):  # It refuses inf − inf, and a sum past the largest float.
+    except ValueError, OverflowError:  # It refuses inf − inf, and a sum past the largest float.
         return sum(value / len(values) for value in values)
 
 

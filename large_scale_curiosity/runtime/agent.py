@@ -164,7 +164,7 @@ class Agent:
 
     def _join_logs(self, logs: list[list[Array]], shares: list[float]) -> dict[str, float]:
         means, extremes, *moments = zip(*logs, strict=True)
-        joined = dict(zip(self.model.means, np.dot(shares, means).tolist(), strict=True))
+        joined = dict(zip(self.model.means, (shares @ np.array(means)).tolist(), strict=True))
         for name, values in zip(self.model.extremes, zip(*extremes, strict=True), strict=True):
             joined[name] = float(min(values) if name.endswith("_min") else max(values))
         if moments:

@@ -33,11 +33,11 @@ class EnvFactory:
     step_seconds: float
 
     @classmethod
-    def of(cls, config: Config, found: Probe, cores: int) -> "EnvFactory":
+    def of(cls, config: Config, found: Probe, cores: int) -> EnvFactory:
         return cls(config, found.spec.info, found.spaces, found.about, cores, found.step_seconds)
 
     @classmethod
-    def probed(cls, config: Config, cores: int, for_video: bool = False) -> "EnvFactory":
+    def probed(cls, config: Config, cores: int, for_video: bool = False) -> EnvFactory:
         with probe(config, for_video) as found:
             return cls.of(config, found, cores)
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import psutil
@@ -15,8 +15,6 @@ from ..errors import UsageError, install_hint
 from ..interfaces import Array, Comm
 from . import devices
 from .stopping import Stopped, leave_a_stand_in
-
-T = TypeVar("T")
 
 _LAUNCHERS = {
     "OMPI_COMM_WORLD_SIZE": ("Open MPI's mpiexec", "OMPI_COMM_WORLD_RANK"),
@@ -44,7 +42,7 @@ def _in_slurm_shell() -> bool:
         task = psutil.Process(int(os.environ["SLURM_TASK_PID"]))
         # The tasks of an srun typed into that shell inherit the variable, but get no terminal.
         return task.pid != os.getpid() and task.terminal() is not None
-    except (KeyError, psutil.Error):  # A container may hide the shell.
+    except KeyError, psutil.Error:  # A container may hide the shell.
         return True
 
 
@@ -124,7 +122,7 @@ def connect() -> Comm:
         os.environ.setdefault("MPI4PY_MPIABI", "openmpi")  # Even if the `mpich` wheel is there.
     try:
         from mpi4py import MPI
-    except (ImportError, RuntimeError):
+    except ImportError, RuntimeError:
         raise UsageError(
             f"{name} started {size} ranks, but there is no MPI library. {install_hint('mpi')}"
         ) from None
@@ -156,7 +154,7 @@ def abort_all(status: int) -> None:
         mpi.COMM_WORLD.Abort(status)
 
 
-def from_root(comm: Comm, compute: Callable[[], T]) -> T:
+def from_root[T](comm: Comm, compute: Callable[[], T]) -> T:
     """Computes on rank 0, and gives all ranks the result."""
     result: T = comm.broadcast(compute() if comm.rank == 0 else None)
     return result

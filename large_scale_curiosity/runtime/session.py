@@ -2,11 +2,10 @@
 
 import functools
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from ..interfaces import Array, Spaces
 from ..reports.timing import Stopwatch
 from . import devices, signals
 
-T = TypeVar("T")
 Feed = Mapping[Tensor, Any]
 _MOST_THREADS = 8
 
@@ -32,7 +30,7 @@ class Call:
     """
 
     def __init__(
-        self, session: "Session", fetches: Sequence[Any], feeds: Sequence[Tensor], spread: bool
+        self, session: Session, fetches: Sequence[Any], feeds: Sequence[Tensor], spread: bool
     ) -> None:
         self._session, self._feeds = session, list(feeds)
         self._fetches = [session.model.graph.as_graph_element(fetch) for fetch in fetches]
@@ -51,7 +49,7 @@ class Call:
 
     def __call__(self, *values: Any) -> list[Any]:
         session = self._session
-        arrays = list(map(np.asarray, values, self._dtypes))
+        arrays = list(map(np.asarray, values, self._dtypes, strict=True))
         try:
             if session.is_watched():
                 return session.run_watched(
@@ -141,24 +139,12 @@ class Session:
         found = self.call(tf.nest.flatten(fetches), list(feed))(*feed.values())
         return tf.nest.pack_sequence_as(fetches, found)
 
-    def map(self, function: Callable[..., T], jobs: Sequence[Any]) -> Iterable[T]:
+    def map[T](self, function: Callable[..., T], jobs: Sequence[Any]) -> Iterable[T]:
         """Runs the jobs side by side, and yields in order, so that sums repeat to the bit."""
         if len(jobs) == 1 or self.threads == 1:  # Handing over would gain nothing.
             return map(function, jobs)
-        return self._side_by_side(function, jobs)
-
-    def _side_by_side(self, function: Callable[..., T], jobs: Sequence[Any]) -> Iterator[T]:
-        waiting: deque[Future[T]] = deque()
-        try:
-            for job in jobs:
-                waiting.append(self._pool.submit(function, job))
-                if len(waiting) > self.threads + 1:  # Enough to keep all busy; more take memory.
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
-        finally:
-            for future in waiting:
-                future.cancel()
+        # Enough at a time to keep all busy. More would take memory.
+        return self._pool.map(function, jobs, buffersize=self.threads + 1)
 
     def get_values(self) -> dict[str, Array]:
         variables = self.model.variables

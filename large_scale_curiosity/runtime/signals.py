@@ -7,9 +7,7 @@ source). A handler that ran just then would overwrite whatever lies below that b
 import ctypes
 import signal
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 # `signal.pthread_sigmask` builds a set of enums, which takes longer than a small network does.
 _LIBC = ctypes.PyDLL(None)
@@ -21,7 +19,7 @@ for _fault in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
     _LIBC.sigdelset(_FROM_OUTSIDE, int(_fault))
 
 
-def deferring(function: Callable[..., T], *arguments: Any) -> T:
+def deferring[T](function: Callable[..., T], *arguments: Any) -> T:
     """Calls it with signals held back from this thread, and for good from any that it starts."""
     before = _SignalSet()
     _LIBC.pthread_sigmask(_BLOCK, None, before)

@@ -47,7 +47,7 @@ class Unreported:
     video: bool
 
     @classmethod
-    def from_state(cls, state: State) -> "Unreported":
+    def from_state(cls, state: State) -> Unreported:
         return replace(cls(**state), episodes=[Episode(**each) for each in state["episodes"]])
 
 

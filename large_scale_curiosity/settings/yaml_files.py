@@ -73,7 +73,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path}, line {line}: {error.problem}.") from None
     except yaml.YAMLError as error:
         raise UsageError(f"{path} is not YAML text: {str(error).splitlines()[0]}.") from None
-    except (RecursionError, OverflowError):
+    except RecursionError, OverflowError:
         raise UsageError(f"{path} expands to over {_MOST_VALUES:,} values.") from None
     if not isinstance(content, dict):
         raise UsageError(f"{path} must hold `option: value` lines.")

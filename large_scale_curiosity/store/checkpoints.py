@@ -144,13 +144,13 @@ def _damage(checkpoint: Path) -> str:
     try:
         manifest = json.loads((checkpoint / _MANIFEST).read_bytes())
         version, sums = manifest["format"], dict(manifest["crc32"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return f"{_MANIFEST} is unreadable"
     check_format(version, checkpoint)
     for name, checksum in sums.items():
         try:
             if _checksum(checkpoint / name) != checksum:
                 return f"{name} has changed"
-        except (FileNotFoundError, IsADirectoryError):
+        except FileNotFoundError, IsADirectoryError:
             return f"{name} is missing"
     return ""

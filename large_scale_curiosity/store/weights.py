@@ -86,7 +86,7 @@ def _locate_and_read(path: Path, say: Callable[[str], None]) -> tuple[Path, dict
         try:
             check_files(prefix)
             return prefix, read_values(prefix)
-        except (UsageError, FileNotFoundError):
+        except UsageError, FileNotFoundError:
             if prefix.parent.exists() or not path.expanduser().exists():
                 raise
 

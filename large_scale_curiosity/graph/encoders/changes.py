@@ -39,7 +39,7 @@ class _Grid:
         self.env = position // self.side**2
         self.y, self.x = position // self.side % self.side, position % self.side
 
-    def convolved(self, size: int, stride: int) -> tuple["_Grid", Tensor]:
+    def convolved(self, size: int, stride: int) -> tuple[_Grid, Tensor]:
         """The next layer's grid, and the rows of ours in each of its patches, `[rows, size²]`."""
         starts = np.arange(0, self.side - size + 1, stride)
         changed = self.changed
