@@ -143,6 +143,7 @@ def test_freed_memory_goes_back_to_the_system_after_training():
 
 
 @pytest.mark.parametrize(("is_ours", "shown"), [(True, "GPU-bb"), (False, "0,1")])
+@pytest.mark.slow
 def test_cuda_is_set_up_before_a_loop_is_built(is_ours, shown, nvidia_smi, tmp_path):
     """Only the command narrows what CUDA sees. A loop starts TensorFlow's eager devices."""
     nvidia_smi(TWO_GPUS)

@@ -129,6 +129,7 @@ def endless(folder, **flags):
     return helpers.start("train", *helpers.as_flags(options))
 
 
+@pytest.mark.slow
 def test_a_signal_saves_and_a_live_folder_is_locked(tmp_path):
     number = signal.SIGTERM
     process = endless(tmp_path / "stopped")
@@ -159,6 +160,7 @@ def test_the_maze_saves_when_its_engines_are_signalled_too(tmp_path):
     assert "Stopped and saved" in helpers.finish(process, 128 + signal.SIGTERM)
 
 
+@pytest.mark.slow
 def test_a_signal_saves_even_if_it_also_ended_the_reader_of_the_output(tmp_path):
     process = endless(tmp_path)
     helpers.wait_until(lambda: rows(tmp_path), process)
@@ -167,6 +169,7 @@ def test_a_signal_saves_even_if_it_also_ended_the_reader_of_the_output(tmp_path)
     assert process.wait(60) == 130 and checkpoints(tmp_path)
 
 
+@pytest.mark.slow
 def test_signals_that_have_handlers_leave_the_arithmetic_alone(tmp_path):
     flags = TOY | {"num_timesteps": 40 * STEPS}
     script = (
@@ -222,6 +225,7 @@ def test_divergence_ends_the_run_and_is_never_saved(tmp_path):
     assert not checkpoints(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_failed_write_ends_the_run_with_its_checkpoint_intact(toy_run, tmp_path):
     """A limit on file size stands in for a full disk."""
     train(logdir=tmp_path, num_timesteps=2 * STEPS, **TOY)

@@ -71,6 +71,7 @@ def signal_and_stay_busy(number, folder, update):
     return interruption
 
 
+@pytest.mark.slow
 def test_each_signal_saves_at_once(unbroken, tmp_path):
     flags = QUICK | {"logdir": tmp_path, "num_timesteps": 6 * STEPS}
     for update, name in enumerate(SIGNALS, 1):
@@ -134,6 +135,7 @@ def test_stops_in_a_vaes_update_an_evaluation_and_a_video(tmp_path):
     assert (folder / "videos" / video.name).read_bytes() == video.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_stop_in_the_last_evaluation_still_owes_its_row(tmp_path):
     flags = QUICK | {"num_timesteps": 2 * STEPS, "eval_every": 2 * STEPS, "eval_episodes": 2}
     folder = tmp_path / "stopped"
@@ -200,6 +202,7 @@ def cursed(fault, folder, **where):
 
 
 @pytest.mark.parametrize(("fault", "message"), [("nan", "NaN"), ("overflow", "diverged")])
+@pytest.mark.slow
 def test_a_failure_that_recurs_is_passed_as_its_message_says(fault, message, tmp_path):
     flags = cursed(fault, tmp_path, episode=3, among=4) | {"num_timesteps": 6 * STEPS}
     again, failures = {"env": flags["env"], "resume": tmp_path}, []
@@ -215,6 +218,7 @@ def test_a_failure_that_recurs_is_passed_as_its_message_says(fault, message, tmp
     assert helpers.timeless(tmp_path)[: failures[0][1]] == failures[0][2] and saved(tmp_path) == 6
 
 
+@pytest.mark.slow
 def test_a_failure_in_the_first_random_play_is_passed_too(tmp_path):
     flags = cursed("nan", tmp_path, episode=100, among=1)
     with pytest.raises(RunError, match=r"No update was finished.*--new_episodes"):

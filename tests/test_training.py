@@ -138,6 +138,7 @@ def test_schedules_follow_the_steps(tmp_path):
     np.testing.assert_array_equal(helpers.weights(tmp_path)["pol/pol/pd/kernel"], before)
 
 
+@pytest.mark.slow
 def test_evaluation_videos_and_profiling_leave_the_run_as_it_was(atari_run, tmp_path):
     extras = {"eval_every": 64, "eval_episodes": 3, "video_every": 64, "profile": 1}
     train(logdir=tmp_path, feat_learning="idf", num_timesteps=3 * STEPS, **extras, **ATARI)
@@ -150,6 +151,7 @@ def test_evaluation_videos_and_profiling_leave_the_run_as_it_was(atari_run, tmp_
     assert {"emulation", "learning", "ResourceApplyAdam"} <= names
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar(tmp_path):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 120))
