@@ -28,7 +28,8 @@ def test_the_installed_command_trains(source, tmp_path):
         run(*PIP, "wheel", "--no-deps", "-w", tmp_path, package)
         package = next(tmp_path.glob("*.whl"))
     run(sys.executable, "-m", "venv", "--without-pip", venv)
-    run(*PIP, "--python", venv / "bin/python", "install", "--no-deps", package)
+    # setuptools gives `distutils` through a .pth file, which a borrowed folder does not run.
+    run(*PIP, "--python", venv / "bin/python", "install", "--no-deps", package, "setuptools")
     (next(venv.glob("lib/*/site-packages")) / "borrowed.pth").write_text(
         sysconfig.get_path("purelib")
     )
