@@ -49,17 +49,22 @@ lint: $(VENV)/.test
 
 # Our side of the table in docs/speed.md.
 GAMES := Breakout Pong Qbert MontezumaRevenge SpaceInvaders Seaquest Riverraid BeamRider
+GRID := MiniGrid-DoorKey-8x8-v0
 SMALL := --nsteps_per_seg 128 --nepochs 4 --nminibatches 4 --updates 60
 speed: install $(VENV)/.minigrid
 	@for game in $(GAMES); do \
 	  printf '%s: ' $$game; $(BIN)/curiosity bench --brief --json --env $${game}NoFrameskip-v4 \
 	    --feat_learning idf --envs_per_process 32 || exit; \
 	done
-	@for env in CartPole-v1 MiniGrid-DoorKey-8x8-v0; do \
+	@for env in CartPole-v1 '$(GRID) --read_as vector' $(GRID); do \
 	  for flag in method=none feat_learning=idf method=rnd method=disagreement; do \
-	    printf '%s --%s: ' $$env $$flag; \
+	    printf '%s --%s: ' "$$env" $$flag; \
 	    $(BIN)/curiosity bench --brief --json --env $$env --$$flag $(SMALL) || exit; \
 	  done; \
+	done
+	@for envs in 4 256; do \
+	  printf 'CartPole-v1, %s environments: ' $$envs; $(BIN)/curiosity bench --brief --json \
+	    --env CartPole-v1 --method none --envs_per_process $$envs $(SMALL) || exit; \
 	done
 
 figures: install

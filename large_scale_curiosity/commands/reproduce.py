@@ -32,7 +32,7 @@ from .plot import plot
 
 _FIGURE2 = "figure2"
 _FEATURE_NAMES = {"rf": "none", "random": "none", "vae": "vaesph", "pixels": "pix2pix"}
-# Steps a second on one core, roughly, from docs/speed.md.
+# Steps a second on one idle core of a Zen 5, roughly.
 _CORE_RATES = {"none": 500, "idf": 400, "vaesph": 50, "vaenonsph": 50, "pix2pix": 70}
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SLURM = """\
