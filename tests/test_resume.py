@@ -274,5 +274,7 @@ def test_kills_at_random_moments(tmp_path):
     helpers.command("train", "--resume", folder, "--num_timesteps", steps)
     train(logdir=tmp_path / "whole", **flags | {"num_timesteps": steps, "save_minutes": 60})
     helpers.assert_same_run(tmp_path / "whole", folder)
-    assert not [f for f in set(Path("/dev/shm").glob("*")) - shared if "mpi" not in f.name.lower()]
+    mpis = ("mpi", "vader_segment", "sm_segment")  # From tests of MPI that run meanwhile.
+    left = {file.name.lower() for file in set(Path("/dev/shm").glob("*")) - shared}
+    assert not [name for name in left if not any(word in name for word in mpis)]
     print(f"{kills} kills, {in_saves} with a save under way, {steps // STEPS} updates")
