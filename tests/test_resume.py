@@ -274,7 +274,8 @@ def test_kills_at_random_moments(tmp_path):
     helpers.command("train", "--resume", folder, "--num_timesteps", steps)
     train(logdir=tmp_path / "whole", **flags | {"num_timesteps": steps, "save_minutes": 60})
     helpers.assert_same_run(tmp_path / "whole", folder)
-    mpis = ("mpi", "vader_segment", "sm_segment")  # From tests of MPI that run meanwhile.
+    # Other tests run meanwhile, and `multiprocessing` names the semaphore of any live lock.
+    others = ("mpi", "vader_segment", "sm_segment", "sem.mp-")
     left = {file.name.lower() for file in set(Path("/dev/shm").glob("*")) - shared}
-    assert not [name for name in left if not any(word in name for word in mpis)]
+    assert not [name for name in left if not any(word in name for word in others)]
     print(f"{kills} kills, {in_saves} with a save under way, {steps // STEPS} updates")
