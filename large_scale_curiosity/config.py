@@ -63,6 +63,7 @@ class RewardConfig:
     """Reward"""
 
     method: str = option("prediction", "the intrinsic reward")
+    episodic: str = option("none", "an episodic bonus, which multiplies it")
     feat_learning: str = option("none", "the feature space")
     dyn_from_pixels: bool = option(False, "the forward model has a convnet of its own")
     layernorm: bool = option(False, "normalise the features")
@@ -188,6 +189,7 @@ class Config(RunConfig, RolloutConfig, PpoConfig, NetworkConfig, RewardConfig, E
 
     options: Any = NoOptions()
     """The method's own options. Those of the other components follow."""
+    episodic_options: Any = NoOptions()
     feature_options: Any = NoOptions()
     policy_options: Any = NoOptions()
     encoder_options: Any = NoOptions()
@@ -208,5 +210,5 @@ class Config(RunConfig, RolloutConfig, PpoConfig, NetworkConfig, RewardConfig, E
 
     def flags(self) -> dict[str, Any]:
         """Every option by name, from which `settings.resolve` makes this configuration again."""
-        groups = self, self.options, self.feature_options, self.policy_options, self.encoder_options
+        groups = [self, *(value for name, value in vars(self).items() if name.endswith("options"))]
         return {name: value for group in groups for name, value in values_of(group).items()}

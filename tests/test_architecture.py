@@ -19,7 +19,7 @@ LAYERS = [
     {"graph", "envs", "reports"},
     {"maths", "parts"},
     {"batch"},
-    {"stacks"},
+    {"stacks", "digests"},
     {"config", "interfaces", "files"},
     {"options"},
     {"errors", "__version__"},
@@ -57,7 +57,7 @@ def test_heavy_libraries_have_one_door():
         assert SOLE_IMPORTERS.get(name[0], file.as_posix()) == file.as_posix(), name
 
 
-COMPONENT_FOLDERS = ("rewards", "features", "policies", "encoders")
+COMPONENT_FOLDERS = ("rewards", "episodic", "features", "policies", "encoders")
 # Tables of other programs' and earlier releases' names, whose job is to name things.
 TABLES = ("graph/checkpoint_names.py", "settings/migrations.py", "settings/synonyms.py")
 # These name them as data: defaults, folders' names, the forks' files, or set experiments.

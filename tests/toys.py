@@ -36,6 +36,19 @@ class Cue(gymnasium.Env):
         return {}
 
 
+class Rooms(Cue):
+    """Goes to and fro between two rooms, which only `info` tells. No observation repeats."""
+
+    def observe(self):
+        return self.np_random.random(2, np.float32)
+
+    def reset(self, **arguments):
+        return super().reset(**arguments)[0], self.info(None)
+
+    def info(self, action):
+        return {"room": ("floor", 2**40 + self.steps % 2)}
+
+
 class Rich(Cue):
     """Has everything that a method or a policy may want: sound, velocity, a summary, a screen."""
 

@@ -14,6 +14,7 @@ import yaml
 from .. import files
 from ..config import Config, NoOptions
 from ..errors import UsageError, install_hint
+from ..graph.components import REGISTRIES
 from ..interfaces import Comm
 from ..reports.terminal import note
 from ..reports.timing import PHASES
@@ -90,7 +91,7 @@ def _breakdown(config: Config, timings: list[Timing], ranks: int, cores: int) ->
 
 def _with_tiny_network(config: Config) -> Config:
     changes = yaml.safe_load((files.DATA / "tiny-network.yaml").read_bytes())
-    changes |= dict.fromkeys(("options", "policy_options", "encoder_options"), NoOptions())
+    changes |= {r.options_field: NoOptions() for r in REGISTRIES if r.flag in changes}
     return dataclasses.replace(config, **changes)
 
 

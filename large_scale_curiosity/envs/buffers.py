@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import digests
 from ..interfaces import Array, Seen, Spaces
 from .shared import Layout
 
@@ -46,6 +47,8 @@ def write_info(seen: Seen, row: int, info: Callable[[str], Any]) -> None:
         if value is None:
             out[:] = 0
             continue
+        if name.startswith(digests.PREFIX):
+            value = digests.of_value(value)
         if np.size(value) != out.size:
             raise ValueError(f"its info[{name!r}] has {np.size(value)} numbers, and had {out.size}")
         out[:] = np.reshape(value, out.shape)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import digests
 from ..interfaces import SAMPLES, SCREEN, VECTOR, Episode, State
 from .make import EnvSpec
 from .summaries import summary_of
@@ -42,7 +43,8 @@ class RecordedEnv:
         self._key_of = spec.key_of
         # Format 1's checksums cover these two entries, whether or not the method reads them.
         checked = (VECTOR, "sound") if spec.config.read_as == "format1" else spec.info
-        self._checked = [spec.key_of(name) for name in checked if name not in (SCREEN, SAMPLES)]
+        numbers = [name for name in checked if not name.startswith(digests.PREFIX)]
+        self._checked = [spec.key_of(name) for name in numbers if name not in (SCREEN, SAMPLES)]
         self.begin_episode()
 
     def begin_episode(self) -> None:
@@ -86,7 +88,8 @@ class RecordedEnv:
         """An entry of the latest `info`, or None."""
         if name == SCREEN:
             return self.core.picture()
-        return self._info.get(self._key_of(name))
+        key = self._key_of(name)
+        return self._info[key] if key in self._info else self.core.hidden(key)
 
     def episode(self) -> Episode:
         """The episode that has just ended."""

@@ -56,6 +56,10 @@ def create(config: EnvConfig, pictures: bool) -> Any:
             raise UsageError(f"--env {config.env}: {error}.") from None
         if hasattr(module, name):
             return getattr(module, name)(**config.env_args)
+        if module_name == "minigrid":
+            from . import minigrid_tasks
+
+            minigrid_tasks.register()
     # What is left is an id, perhaps one that importing the module has just registered.
     render: dict[str, Any] = {"render_mode": "rgb_array"} if pictures else {}
     try:

@@ -57,6 +57,10 @@ class FrameEnv(gymnasium.Env[Array, Any]):
         """Facts that the run prints and records, such as the emulator and the protocol."""
         return {}
 
+    def hidden(self, key: str) -> Any:
+        """What we can tell of the present state under this name, which `info` lacks, or None."""
+        return None
+
     def get_carry(self) -> State:
         """The state that outlives a reset."""
         return {"rng": self.np_random.bit_generator.state}

@@ -8,6 +8,7 @@ import numpy as np
 from ..config import EnvConfig
 from ..errors import UsageError
 from ..interfaces import Array
+from . import minigrids
 from .frame_env import FrameEnv, Step
 from .gym_spaces import adapt_actions, modern
 from .reading import make_reader
@@ -67,6 +68,9 @@ class GymEnv(FrameEnv):
         if not isinstance(reward, float):
             reward = np.asarray(reward).item()  # One computed from an action may have shape [1].
         return self._read(observation), float(reward), bool(terminated), bool(truncated), info
+
+    def hidden(self, key: str) -> Any:
+        return minigrids.hidden(self.simulator, key)
 
     def picture(self) -> Array | None:
         if getattr(self._env, "render_mode", None) != "rgb_array":

@@ -10,6 +10,7 @@ import gymnasium
 from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
 
+from .. import digests
 from ..config import RETRO_KINDS, EnvConfig
 from ..interfaces import SCREEN, VECTOR, Actions, Array, Spaces, VectorEnv
 from . import envpools, factories, kinds
@@ -52,7 +53,7 @@ class EnvSpec:
 
     def key_of(self, name: str) -> str:
         """The environment's own name for an entry of `info`."""
-        return self.config.vector_key if name == VECTOR else name
+        return self.config.vector_key if name == VECTOR else name.removeprefix(digests.PREFIX)
 
     def _make_core(self, seed: int) -> FrameEnv:
         # Each kind is imported only when asked for, since some need an extra.

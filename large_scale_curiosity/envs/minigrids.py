@@ -1,4 +1,4 @@
-"""What MiniGrid's spaces do not say: its cells are categories, though declared as bytes."""
+"""What MiniGrid's spaces do not say: that its cells are categories, and where the agent is."""
 
 import sys
 from typing import Any
@@ -15,6 +15,18 @@ _HEADINGS = 4
 def is_mission(name: str, env: Any) -> bool:
     """EnvPool gives the mission's text as bytes."""
     return name == "mission" and is_envpool(env) and bool(attribute(env, "agent_view_size"))
+
+
+def hidden(simulator: Any, key: str) -> Any:
+    """MiniGrid's `position`, or its whole `grid` but for the walls, which never change."""
+    if key not in ("position", "grid") or not hasattr(simulator, "agent_pos"):
+        return None
+    position = [int(each) for each in simulator.agent_pos]
+    if key == "position":
+        return position
+    things = enumerate([*simulator.grid.grid, simulator.carrying])
+    cells = [(place, thing.encode()) for place, thing in things if thing and thing.type != "wall"]
+    return position, simulator.agent_dir, cells
 
 
 def with_true_bounds(space: spaces.Space[Any], env: Any) -> spaces.Space[Any]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from .. import digests
 from ..config import MAX_SEED
 from ..errors import UsageError
 from ..interfaces import SAMPLES, SCREEN, Array, InfoEntry, Spaces
@@ -123,6 +124,8 @@ def _global_generators() -> bytes:
 def _entry(name: str, value: Any) -> InfoEntry:
     if name in (SCREEN, SAMPLES):
         return InfoEntry(value.shape, "uint8")
+    if name.startswith(digests.PREFIX):
+        return InfoEntry(digests.of_value(value).shape)
     try:
         return InfoEntry((np.asarray(value, np.float32).size,))
     except TypeError, ValueError:

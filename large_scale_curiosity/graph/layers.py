@@ -37,6 +37,11 @@ def standardise(x: Tensor, epsilon: float) -> Tensor:
     return (x - mean) * tf.rsqrt(variance + epsilon)
 
 
+def length(x: Tensor) -> Tensor:
+    """‖x‖ over the last axis, with a gradient at 0 too."""
+    return tf.sqrt(tf.maximum(tf.reduce_sum(tf.square(x), -1), 1e-30))
+
+
 def without_last(x: Tensor) -> Tensor:
     """x[:, :-1], without the strided slice, which is slow on a processor."""
     return tf.split(x, [-1, 1], 1)[0]
@@ -122,7 +127,7 @@ class Layers:
     def variable(
         self, name: str, shape: Sequence[int], start: Initialiser, trainable: bool = True
     ) -> Variable:
-        path, stored_shape = stored_form(self.scope, name, [int(length) for length in shape])
+        path, stored_shape = stored_form(self.scope, name, list(map(int, shape)))
         key = [self.context.seed, zlib.crc32(path.encode()) >> 1]
         with tf.variable_scope(tf.get_variable_scope(), reuse=tf.AUTO_REUSE):
             variable = tf.get_variable(

@@ -12,6 +12,7 @@ from ..options import declared
 from . import dynamics
 from .acting import Acting
 from .descent import Descent
+from .episodic import times_episodic
 from .framework import Tensor, tf
 from .inputs import Inputs
 from .layers import BuildContext
@@ -64,7 +65,7 @@ class Model:
             with tf.name_scope("acting"):
                 self.actor = Acting(config, spaces, context) if with_policy else None
             self.inputs = Inputs(config, spaces, context)
-            self.reward = self._build_method()
+            self.reward = times_episodic(self.inputs, self._build_method())
             self._add_losses()
             self._add_training(for_cpu)
             self.imagination = None

@@ -42,6 +42,14 @@ class Moments:
         return functools.reduce(Moments.merge, comm.all_gather(self))
 
 
+def discounted_sums(start: Array, rewards: Array, gamma: float) -> Array:
+    """u_t = γ u_{t−1} + r_t, `[B, T]`, from the last u `[B]`."""
+    sums = np.empty(rewards.shape)
+    for t in range(rewards.shape[1]):
+        start = sums[:, t] = gamma * start + rewards[:, t]
+    return sums
+
+
 class RewardScaler:
     """Divides rewards by the running deviation of u ← γu + r, which is never reset."""
 
@@ -53,9 +61,8 @@ class RewardScaler:
 
     def __call__(self, rewards: Array) -> Array:
         """Takes the next rollout's rewards `[B, T]` into account, then scales them."""
-        sums = np.empty(rewards.shape)
-        for t in range(rewards.shape[1]):
-            self._sums = sums[:, t] = self._gamma * self._sums + rewards[:, t]
+        sums = discounted_sums(self._sums, rewards, self._gamma)
+        self._sums = sums[:, -1]
         self._moments = self._moments.merge(Moments.of(sums.ravel()).over_ranks(self._comm))
         return rewards / np.sqrt(self._moments.variance)
 

@@ -24,7 +24,7 @@ def with_inherited(saved: SavedAgent, given: Mapping[str, Any]) -> dict[str, Any
     method = saved.flags.get("method", Config.method)
     if str(given.get("method", method)).strip().lower() != method:
         raise UsageError(f"{saved.prefix} has the networks of --method {method}.")
-    names = {"method", *FEATURE_FLAGS, *_VIEW_FLAGS, *declared(NetworkConfig)}
+    names = {"method", "episodic", *FEATURE_FLAGS, *_VIEW_FLAGS, *declared(NetworkConfig)}
     for registry in REGISTRIES:
         component = registry[saved.flags.get(registry.flag, getattr(Config, registry.flag))]
         names |= declared(component.options).keys()

@@ -3,11 +3,12 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
+from .. import digests
 from ..config import Config
 from ..envs import kinds
 from ..envs import probe as probing
 from ..errors import UsageError, require_extra
-from ..graph.components import check_spaces
+from ..graph.components import bonus_info, check_spaces
 from ..interfaces import SCREEN, VECTOR, Comm
 from ..maths import seeding
 from ..settings.resolve import resolve
@@ -121,11 +122,16 @@ def _describe(factory: EnvFactory, agent: Agent) -> dict[str, object]:
             "are whole segments (--minibatches_of steps splits them)"
         )
     shape = "×".join(map(str, spaces.observation))
+    method = config.method
+    if config.episodic != Config.episodic:
+        method += f", episodic {config.episodic}"
+    keys = ", ".join(f"info[{name.removeprefix(digests.PREFIX)!r}]" for name in bonus_info(config))
     return {
         "environment": f"{config.env}, observations {shape}, {spaces.actions}",
         **factory.about,
-        "method": f"{config.method}, features {config.feat_learning}, policy {config.policy}",
+        "method": f"{method}, features {config.feat_learning}, policy {config.policy}",
         "rewards": _rewards(config),
+        **({"privileged": f"the bonus reads {keys}, which the policy never sees"} if keys else {}),
         "rollout": rollout,
         "device": f"{agent.session.device.name}, {cores} {'core' if cores == 1 else 'cores'}, "
         f"{config.precision}",

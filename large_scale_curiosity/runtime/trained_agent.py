@@ -9,13 +9,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import digests
 from ..batch import Batch
 from ..config import Config
 from ..envs.names import names_env
 from ..errors import UsageError
+from ..graph.components import bonus_info
 from ..graph.distributions import draw_noise
 from ..graph.model import value_weights
-from ..graph.rewards import METHODS
 from ..interfaces import VECTOR, Array, Comm, Spaces
 from ..maths import seeding
 from ..settings.resolve import resolve, tidy_names
@@ -127,13 +128,17 @@ class TrainedAgent:
             and not ((actions >= 0) & (actions < space.counts) & (actions % 1 == 0)).all()
         ):
             raise UsageError(f"acs has values that are none of this agent's {space}.")
-        names, tables = METHODS.of(self.config).info(self.config), {}
-        info |= dict(zip(names, entries, strict=False))
-        for name in names:
-            shape = (envs, steps, *self.spaces.info[name].shape)
-            if np.shape(info.get(name, ())) != shape:
-                raise UsageError(f"This agent needs {name}={list(shape)}.")
-            tables[name] = np.pad(np.asarray(info[name], np.float32), [(0, 0), (1, 0), (0, 0)])
+        keys, tables = {n: n.removeprefix(digests.PREFIX) for n in bonus_info(self.config)}, {}
+        info |= dict(zip(keys.values(), entries, strict=False))
+        for name, key in keys.items():
+            shape, values = (envs, steps, *self.spaces.info[name].shape), info.get(key, ())
+            if key != name:
+                values = [[digests.of_value(value) for value in row] for row in values]
+            if np.shape(values) != shape:
+                raise UsageError(
+                    f"This agent needs {key}={list(shape[: None if key == name else 2])}."
+                )
+            tables[name] = np.pad(np.asarray(values, np.float32), [(0, 0), (1, 0), (0, 0)])
         observations = np.concatenate([ob, last], 1)
         batch = Batch.of(self.spaces, observations, actions.astype(space.dtype), info=tables)
         return self._agent.score(batch, self._agent.hooks.initial_memory(envs), self._rng)[0]

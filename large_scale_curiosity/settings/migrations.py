@@ -5,6 +5,7 @@ from typing import Any
 
 _FORMAT_1 = {
     "final_obs": False,
+    "episodic": "none",
     "encoder": "convnet",
     "width": 512,
     "feature_size": 512,

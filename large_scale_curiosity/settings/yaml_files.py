@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from .. import files
+from ..config import Config
 from ..envs.names import PYTHON_FACTORY, runs_code
 from ..errors import UsageError, suggestion
 from .migrations import flags_from_format_1
@@ -154,8 +155,11 @@ def layer(
     for preset in presets:
         if preset.lower() not in known:
             raise UsageError(f"There is no preset {preset!r}.{suggestion(preset, known)}")
-        values = merge(values, known[preset.lower()])
-    flags = tidy_names(flags)
+    flags, names = tidy_names(flags), [preset.lower() for preset in presets]
+    chosen = functools.reduce(merge, [values, *(known[name] for name in names), flags])
+    method = str(chosen.get("method", Config.method)).strip().lower()
+    for name in names:  # The block `name/method` adds what suits one method.
+        values = merge(merge(values, known[name]), known.get(f"{name}/{method}", {}))
     refuse_stored_code(values, flags)
     if "env_args" in flags:
         flags["env_args"] = all_options()["env_args"].parse(flags["env_args"])

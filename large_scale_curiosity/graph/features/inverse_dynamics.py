@@ -1,11 +1,9 @@
 """Inverse dynamics features (Pathak et al., 2017): those that tell the action taken."""
 
 from ...config import NoOptions
-from .. import distributions
-from ..framework import Tensor, tf
-from ..initialisers import unit_columns
+from ..framework import Tensor
 from ..inputs import Inputs
-from ..layers import relu
+from ..inverse import inverse_error
 from ..observed import Observed
 from .base import FeatureSpace, feature_network
 
@@ -15,13 +13,7 @@ def build(inputs: Observed, observations: Tensor, options: NoOptions) -> Tensor:
 
 
 def loss(inputs: Inputs, phi: Tensor, next_phi: Tensor) -> Tensor:
-    """−log p(a_t | φ(o_t), φ(o′_t)). Its gradient flows through both features."""
-    net, space, taken = inputs.layers("inverse model"), inputs.spaces.actions, inputs.raw_actions
-    hidden = net.dense(phi, net.width, relu, beside=next_phi, start=unit_columns)
-    guess = net.dense(hidden, distributions.parameter_count(space), start=unit_columns)
-    if space.kind == "continuous":  # Only the part within the bounds had any effect.
-        taken = tf.clip_by_value(taken, space.low, space.high)
-    return distributions.distribution(space, guess, inputs.config.scale_actions).neglogp(taken)
+    return inverse_error(inputs, "inverse model", phi, next_phi, inputs.config.width)
 
 
 BUILT_IN = {"idf": FeatureSpace(build, loss=loss)}

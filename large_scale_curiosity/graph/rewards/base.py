@@ -7,7 +7,7 @@ from typing import Any
 from ...batch import Batch
 from ...config import FEATURE_FLAGS, Config
 from ...errors import UsageError
-from ...interfaces import Array, Spaces, State
+from ...interfaces import Array, State
 from ..features import FEATURE_SPACES
 from ..framework import Operation, Tensor
 from ..losses import Loss
@@ -54,6 +54,45 @@ class Hooks:
 
     def set_state(self, state: State) -> None:
         """The inverse of `get_state`."""
+
+
+class Chain(Hooks):
+    """Several hooks in turn. Each `score` is given the bonus of the one before as its reward."""
+
+    def __init__(self, *links: Hooks) -> None:
+        self._links = links
+        self.warm_up_steps = max(link.warm_up_steps for link in links)
+
+    def initial_memory(self, envs: int) -> list[Any]:
+        return [link.initial_memory(envs) for link in self._links]
+
+    def score(self, batch: Batch, reward: Array, memory: list[Any]) -> tuple[Array, list[Any]]:
+        for place, link in enumerate(self._links):
+            reward, memory[place] = link.score(batch, reward, memory[place])
+        return reward, memory
+
+    def warm_up(self, runner: Runner, batch: Batch) -> None:
+        for link in self._links:
+            link.warm_up(runner, batch)
+
+    def before_scoring(self, runner: Runner) -> None:
+        for link in self._links:
+            link.before_scoring(runner)
+
+    def after_scoring(self, runner: Runner, batch: Batch) -> None:
+        for link in self._links:
+            link.after_scoring(runner, batch)
+
+    def after_update(self, runner: Runner, batch: Batch) -> None:
+        for link in self._links:
+            link.after_update(runner, batch)
+
+    def get_state(self) -> State:
+        return {"links": [link.get_state() for link in self._links]}
+
+    def set_state(self, state: State) -> None:
+        for link, own in zip(self._links, state["links"], strict=True):
+            link.set_state(own)
 
 
 @dataclass(frozen=True)
@@ -109,14 +148,6 @@ class Method(Component):
     stepwise: bool = False
     by_environment: Collection[str] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)
-
-    def check_info(self, config: Config, spaces: Spaces) -> None:
-        for name in self.info(config):
-            if name not in spaces.info:
-                raise UsageError(
-                    f"--method {config.method} reads info[{name!r}], which {config.env} does not "
-                    "give as numbers."
-                )
 
 
 METHODS = Registry[Method]("method", "options", __package__, "large_scale_curiosity.methods")
