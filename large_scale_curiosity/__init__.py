@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .envs.stacked import make_env
     from .errors import RunError, UsageError
     from .graph.encoders import register_encoder
+    from .graph.episodic import register_episodic
     from .graph.features import register_features
     from .graph.policies import register_policy
     from .graph.rewards import register_method
@@ -24,6 +25,7 @@ __all__ = [
     "load_agent",
     "make_env",
     "register_encoder",
+    "register_episodic",
     "register_features",
     "register_method",
     "register_policy",
@@ -36,6 +38,7 @@ _HOMES = {
     "load_agent": ".runtime.trained_agent",
     "make_env": ".envs.stacked",
     "register_encoder": ".graph.encoders",
+    "register_episodic": ".graph.episodic",
     "register_features": ".graph.features",
     "register_method": ".graph.rewards",
     "register_policy": ".graph.policies",

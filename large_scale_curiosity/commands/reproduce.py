@@ -30,7 +30,14 @@ from ..store.checkpoints import Checkpoints
 from .launch import as_flags, configurer, training_command
 from .plot import plot
 
-_FIGURE2 = "figure2"
+_MAZE = {"column": "eval_mean", "last": 1, "smooth": 0}
+# The grids in data/grids, with the arguments of their plots.
+_NAMED: dict[str, dict[str, Any]] = {
+    "figure2": {"paper": True},
+    "multiroom": _MAZE,
+    "television": _MAZE,
+    "coverage": {"column": "cells_total", "last": 1, "smooth": 0},
+}
 _FEATURE_NAMES = {"rf": "none", "random": "none", "vae": "vaesph", "pixels": "pix2pix"}
 # Steps a second on one idle core of a Zen 5, roughly.
 _CORE_RATES = {"none": 500, "idf": 400, "vaesph": 50, "vaenonsph": 50, "pix2pix": 70}
@@ -128,11 +135,11 @@ def reproduce(
     elif not dry_run:
         for job in (job for job, steps in zip(jobs, left, strict=True) if steps):
             _run(job)
-        plot([job.folder for job in jobs], out / "curves.png", paper=grid == _FIGURE2)
+        plot([job.folder for job in jobs], out / "curves.png", **_NAMED.get(grid, {}))
 
 
 def _jobs(grid: str, axes: dict[str, list[str]], flags: dict[str, Any], out: Path) -> list[_Job]:
-    file = files.DATA / "figure2.yaml" if grid == _FIGURE2 else Path(grid)
+    file = files.DATA / "grids" / f"{grid}.yaml" if grid in _NAMED else Path(grid)
     jobs = [
         _Job(task, out / _folder_name(task)) for task in expand(file, axes, flags, configurer())
     ]

@@ -31,3 +31,14 @@ patience: {method: patience, feat_learning: idf}
 audio: {method: audio, feature_space: fft, train_discriminator: 1, discriminator_weighted: 1}
 navigation: {policy: lstm, lstm1_size: 256, lstm2_size: 512, aux_input: 1, nsteps_per_seg: 900, ext_reward: raw}
 errorlstm: {policy: errorlstm, feat_learning: idf, feat_sharedWpol: 1, ext_coeff: 1, int_coeff: 0}
+
+# One PPO for every MiniGrid task. A block `minigrid/METHOD` has that method's weight.
+minigrid:
+  nsteps_per_seg: 128
+  nepochs: 4
+  nminibatches: 4
+  lr: 5.0e-4
+  ent_coeff: 0.005
+  ext_coeff: 1
+  use_news: 1
+  norm_rew: 0

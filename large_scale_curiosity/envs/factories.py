@@ -29,6 +29,8 @@ def package_of(env_id: str) -> str | None:
     """The package that registers an id, among those that we import without being told to."""
     if env_id.startswith(("MiniGrid-", "BabyAI-")):
         return "minigrid"
+    if env_id == "MountainCarCoverage-v0":
+        return f"{__package__}.coverage"
     return "ale_py" if games.find_game(env_id) else None
 
 

@@ -1,0 +1,25 @@
+"""MountainCar as a test of exploration: how much of its state space does an agent reach?"""
+
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.classic_control import MountainCarEnv
+
+_SIDE = 20
+
+
+class MountainCarCoverage(MountainCarEnv):
+    """Its summary has the cells of a 20×20 grid of position and velocity that an episode visits."""
+
+    def reset(self, **arguments: Any) -> Any:
+        self._cells: set[tuple[int, ...]] = set()
+        return super().reset(**arguments)
+
+    def step(self, action: Any) -> Any:
+        state, *outcome, _ = super().step(action)
+        cell = _SIDE * (state - self.low) // (self.high - self.low)
+        self._cells.add(tuple(min(int(place), _SIDE - 1) for place in cell))
+        return state, *outcome, {"summary": {"cells": self._cells}}
+
+
+gymnasium.register("MountainCarCoverage-v0", MountainCarCoverage, max_episode_steps=200)
