@@ -95,7 +95,9 @@ def _plot(parser: Parser) -> None:
 
 def _reproduce(parser: Parser) -> None:
     """Run a grid of experiments: the paper's Figure 2, or your own."""
-    parser.add_argument("grid", help="figure2, multiroom, television, coverage, or a YAML file")
+    parser.add_argument(
+        "grid", help="figure2, multiroom, keycorridor, television, coverage, lbs, or a YAML file"
+    )
     parser.add_argument("--out", metavar="DIR", type=Path, help="[runs/<grid>]")
     for flag, what in (("games", "env"), ("features", "feat_learning"), ("seeds", "seed")):
         parser.add_argument(

@@ -35,7 +35,9 @@ _MAZE = {"column": "eval_mean", "last": 1, "smooth": 0}
 _NAMED: dict[str, dict[str, Any]] = {
     "figure2": {"paper": True},
     "multiroom": _MAZE,
+    "keycorridor": _MAZE,
     "television": _MAZE,
+    "lbs": {},
     "coverage": {"column": "cells_total", "last": 1, "smooth": 0},
 }
 _FEATURE_NAMES = {"rf": "none", "random": "none", "vae": "vaesph", "pixels": "pix2pix"}

@@ -32,13 +32,19 @@ audio: {method: audio, feature_space: fft, train_discriminator: 1, discriminator
 navigation: {policy: lstm, lstm1_size: 256, lstm2_size: 512, aux_input: 1, nsteps_per_seg: 900, ext_reward: raw}
 errorlstm: {policy: errorlstm, feat_learning: idf, feat_sharedWpol: 1, ext_coeff: 1, int_coeff: 0}
 
-# One PPO for every MiniGrid task. A block `minigrid/METHOD` has that method's weight.
+# One PPO for every MiniGrid task. The bonus has a value of its own, whose return is scaled and runs
+# on past an episode's end, so reaching the goal forfeits none of it.
 minigrid:
   nsteps_per_seg: 128
   nepochs: 4
   nminibatches: 4
   lr: 5.0e-4
   ent_coeff: 0.005
+  num_vf: 2
+  gamma_ext: 0.99
+  norm_adv: 1
   ext_coeff: 1
-  use_news: 1
-  norm_rew: 0
+  int_coeff: 0.1
+# A block `minigrid/METHOD` has what that method needs besides.
+minigrid/none: {int_coeff: 0}
+minigrid/e3b: {ellipse_limit: 1}

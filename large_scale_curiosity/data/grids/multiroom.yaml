@@ -2,7 +2,7 @@
 defaults:
   env: MiniGrid-MultiRoom-N7-S4-v0
   num_timesteps: 2e6
-  eval_every: 250000
+  eval_every: 1e6
   eval_episodes: 100
 grid:
   preset: [minigrid]

@@ -21,13 +21,14 @@ class Options:
     ellipse_size: int | None = option(
         None, "length of its embedding; --feature_size, but at most 128", low=1, high=1024
     )
+    ellipse_limit: float = option(0.0, "the most that a step earns; 0 is no limit", low=0)
 
 
 class Ellipse(EpisodicHooks):
     """b = φᵀ C⁻¹ φ, for C = λI + Σ φφᵀ over the episode's earlier states. The memory is C⁻¹."""
 
-    def __init__(self, ridge: float) -> None:
-        self._ridge = ridge
+    def __init__(self, options: Options) -> None:
+        self._ridge, self._limit = options.ridge, options.ellipse_limit or np.inf
 
     def begin(self, memory: Array | None, first: Array) -> Array:
         return self.visit(np.eye(len(first)) / self._ridge, first[None])[1]
@@ -46,12 +47,12 @@ class Ellipse(EpisodicHooks):
             u = solve_triangular(lower, projected, lower=True, check_finite=False)
             memory = memory - u.T @ u
             bonuses.append(lower.diagonal() ** 2 - 1)
-        return np.concatenate(bonuses), memory
+        return np.minimum(np.concatenate(bonuses), self._limit), memory
 
 
 def build(inputs: Inputs, options: Options) -> RewardOps:
     assert options.ellipse_size
-    return learn_embedding(inputs, options.ellipse_size, Ellipse(options.ridge))
+    return learn_embedding(inputs, options.ellipse_size, Ellipse(options))
 
 
 def settle(config: Config, given: Collection[str]) -> Config:
