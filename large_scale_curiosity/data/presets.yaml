@@ -46,5 +46,5 @@ minigrid:
   ext_coeff: 1
   int_coeff: 0.1
 # A block `minigrid/METHOD` has what that method needs besides.
-minigrid/none: {int_coeff: 0}
+minigrid/none: {int_coeff: 0, num_vf: 1, norm_rew: 0}  # The value of the task alone.
 minigrid/e3b: {ellipse_limit: 1}
