@@ -31,6 +31,8 @@ class Batch:
         actions: `[B, T, *action]`.
         rewards: The task's, after `--ext_reward`, `[B, T]`.
         info_tables: For each entry of `info`, what came with each frame, `[rows, …]`.
+        task_rewards: The task's as it gave them, `[B, T]`.
+        positions: Where each step led on a map, `[B, T, 2]`, if the environment says.
         neglogp: −log π(a_t | o_t) when the action was drawn, `[B, T]`.
         values: V(o_t) for each value head, `[B, T + 1, heads]`.
         final_values: V(o′_t) where a time limit is bootstrapped, else 0: `[B, T, heads]`.
@@ -49,6 +51,8 @@ class Batch:
     actions: Array = field(metadata=_EACH_STEP)
     rewards: Array = field(metadata=_EACH_STEP)
     info_tables: Mapping[str, Array] = field(default_factory=dict)
+    task_rewards: Array | None = field(default=None, metadata=_EACH_STEP)
+    positions: Array | None = field(default=None, metadata=_EACH_STEP)
     neglogp: Array | None = field(default=None, metadata=_EACH_STEP)
     values: Array | None = field(default=None, metadata=_EACH_OBSERVATION)
     final_values: Array | None = field(default=None, metadata=_EACH_STEP)
@@ -100,6 +104,12 @@ class Batch:
     def next_info(self, name: str) -> Array:
         """The entry that came with o′_t."""
         return self.info_tables[name][self.next_stacks[..., -1]]
+
+    def known_positions(self) -> Array | None:
+        """`positions` or, failing those, an observation that is two numbers."""
+        if self.positions is None and self.frames.shape[1:] == (2,) and self.frames.dtype == "f4":
+            return np.asarray(self.frames[self.next_stacks[..., -1]])
+        return self.positions
 
     def of_envs(self, envs: slice) -> Self:
         """The same steps of some of the environments."""

@@ -51,6 +51,7 @@ def _train(parser: Parser) -> None:
     parser.add_argument(
         "--new_episodes", action="store_true", help="with --resume, drop the episodes under way"
     )
+    parser.add_argument("--quiet", action="store_true", help="print nothing but errors")
     _add_config_flags(parser)
     parser.add_training_options()
 
@@ -88,9 +89,36 @@ def _plot(parser: Parser) -> None:
         "--smooth", metavar="X", type=float, default=0.05, help="window, as a share of a run [0.05]"
     )
     parser.add_argument(
-        "--last", metavar="N", type=_count, default=20, help="updates in a final score [20]"
+        "--last", metavar="N", type=_count, help="updates in a final score [the last 5%%]"
     )
-    parser.add_argument("--env", dest="game", default="", help="the game of runs that record none")
+    parser.add_argument("--env", default="", help="the task of runs that record none")
+    for flag in ("title", "xlabel", "ylabel"):
+        parser.add_argument(f"--{flag}", metavar="TEXT", default="")
+    parser.add_argument("--size", metavar=("W", "H"), nargs=2, type=float, help="in inches")
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    parser.add_argument(
+        "--label", metavar=("OLD", "NEW"), nargs=2, help="rename a method or a task", **repeated
+    )
+    parser.add_argument(
+        "--bounds",
+        metavar=("TASK", "LOW", "HIGH"),
+        nargs=3,
+        help="the scores that are normalised to 0 and 1 [the worst and the best run's]",
+        **repeated,
+    )
+
+
+def _explore(parser: Parser) -> None:
+    """Map where runs have been, and show what surprises an agent."""
+    parser.add_argument("paths", metavar="RUN", nargs="+", type=Path, help="runs, or their parents")
+    for flag, name, text in (
+        ("out", "out", "heat maps and coverage: .png, .pdf or .svg"),
+        ("surprises", "sheet", "play one run, and draw its steps with the largest bonus"),
+        ("bonuses", "bonuses", "play one run, and save each step's bonus as CSV"),
+    ):
+        parser.add_argument(f"--{flag}", dest=name, metavar="FILE", type=Path, help=text)
+    parser.add_argument("--steps", metavar="N", type=_count, default=2000, help="to play [2000]")
+    parser.add_training_options(shown=[EnvConfig])
 
 
 def _reproduce(parser: Parser) -> None:
@@ -134,14 +162,32 @@ def _check(parser: Parser) -> None:
 
 _COMMANDS: dict[str, Callable[[Parser], None]] = {
     declare.__name__[1:]: declare
-    for declare in (_train, _evaluate, _video, _plot, _reproduce, _bench, _check)
+    for declare in (_train, _evaluate, _video, _plot, _explore, _reproduce, _bench, _check)
 }
+
+
+_EXAMPLES = """\
+train --env BreakoutNoFrameskip-v4 --feat_learning idf
+train --env MiniGrid-DoorKey-8x8-v0 --preset minigrid --method noveld --logdir runs/door
+train --resume runs/door
+evaluate runs/door --episodes 100
+video runs/door --out door.mp4
+plot runs --out curves.pdf --table latex
+explore runs/door --out visits.png --surprises surprises.png
+reproduce multiroom --dry_run
+bench --feat_learning idf
+check"""
+
+
+def _examples(command: str) -> str:
+    lines = [f"  curiosity {line}" for line in _EXAMPLES.splitlines() if line.startswith(command)]
+    return "\n".join(["examples:", *lines])
 
 
 def _dispatch(words: list[str]) -> None:
     name = words[0] if words else "--help"
     if name in ("-h", "--help"):
-        print("usage: curiosity COMMAND [flags]\n")
+        print(f"usage: curiosity COMMAND [flags]\n\n{_examples('')}\n\ncommands:")
         print("\n".join(f"  {name:<11}{declare.__doc__}" for name, declare in _COMMANDS.items()))
     elif name == "--version":
         print(__version__)
@@ -150,11 +196,14 @@ def _dispatch(words: list[str]) -> None:
         raise UsageError(f"There is no command {name!r}; there are {', '.join(_COMMANDS)}.{hint}")
     else:
         declare = _COMMANDS[name]
-        parser = Parser(prog=f"curiosity {name}", description=declare.__doc__)
+        parser = Parser(
+            prog=f"curiosity {name}", description=f"{declare.__doc__}\n\n{_examples(name)}"
+        )
         declare(parser)
         parser.set_short_usage()
         arguments: dict[str, Any] = parser.parse(words[1:])
-        getattr(importlib.import_module(f".commands.{name}", __package__), name)(**arguments)
+        module = importlib.import_module(f".commands.{name}", __package__)
+        (getattr(module, "main", None) or getattr(module, name))(**arguments)
 
 
 def main(words: Sequence[str] | None = None) -> int:

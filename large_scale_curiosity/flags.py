@@ -21,7 +21,9 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **arguments: Any) -> None:
         width = min(shutil.get_terminal_size().columns, 110)
-        layout = functools.partial(argparse.HelpFormatter, max_help_position=36, width=width)
+        layout = functools.partial(
+            argparse.RawDescriptionHelpFormatter, max_help_position=36, width=width
+        )
         super().__init__(allow_abbrev=False, formatter_class=layout, **arguments)
         self._negative_number_matcher = re.compile(r"-\.?\d")  # So that -1e-2 is no flag.
 

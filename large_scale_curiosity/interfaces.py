@@ -83,6 +83,7 @@ class Spaces:
         motion: The share of an image's 4×4 blocks that change in a step of random play. It
             only chooses between equal ways of computing.
         batch: If the environments come in batches of a given size, that size.
+        has_positions: The environment tells where the agent is.
     """
 
     frame: tuple[int, ...]
@@ -93,6 +94,7 @@ class Spaces:
     info: Mapping[str, InfoEntry] = field(default_factory=dict)
     motion: float = field(default=1.0, compare=False)
     batch: int = field(default=0, compare=False)
+    has_positions: bool = field(default=False, compare=False)
 
     @property
     def is_image(self) -> bool:
@@ -156,6 +158,7 @@ class VectorEnv(abc.ABC):
         rewards: float32 `[B]`, as the task gives them.
         terminated: `[B]`, the step ended the episode for good.
         truncated: `[B]`, a time limit cut the episode short. Never with `terminated`.
+        positions: `[B, 2]`, where the step led on a map, if `spaces.has_positions`. NaN is unknown.
     """
 
     spaces: Spaces
@@ -165,6 +168,7 @@ class VectorEnv(abc.ABC):
     rewards: Array
     terminated: Array
     truncated: Array
+    positions: Array
 
     def wait_until_ready(self) -> None:  # noqa: B027
         """Returns once `seen` has the first observations."""

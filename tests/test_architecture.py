@@ -12,7 +12,7 @@ PACKAGE = ROOT / "large_scale_curiosity"
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"flags", "commands"},
+    {"flags", "commands", "standalone"},
     {"runtime"},
     {"store"},
     {"settings"},

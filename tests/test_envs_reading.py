@@ -10,7 +10,7 @@ from gymnasium.wrappers import FrameStackObservation
 from large_scale_curiosity import UsageError, make_env
 from large_scale_curiosity.config import EnvConfig
 from large_scale_curiosity.envs.episodes import RecordedEnv
-from large_scale_curiosity.envs.reading import Reader
+from large_scale_curiosity.envs.reading import reader_of
 
 from . import toys
 from .env_helpers import needs, probed, spec_of
@@ -28,7 +28,7 @@ def adapted(observations, actions=TWO, wrap=lambda env: env, **flags):
 
 
 def reader(space, **flags):
-    return Reader(space, EnvConfig(**flags))
+    return reader_of(space, EnvConfig(**flags), None)
 
 
 def image(*shape):

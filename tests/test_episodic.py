@@ -128,6 +128,12 @@ def test_methods_that_are_episodic_alone(method, part):
         resolve({"method": method, "episodic": "neighbours"})
 
 
+def test_the_ellipses_limit_caps_the_bonus_and_not_the_memory():
+    free, capped = (scored(rollouts(), method="e3b", ellipse_limit=x)[0] for x in (0, 0.5))
+    assert free.max() > 0.5 > free.min()
+    np.testing.assert_array_equal(capped, np.minimum(free, 0.5))
+
+
 def test_plain_ppo_has_nothing_to_multiply():
     with pytest.raises(UsageError, match="no bonus for --episodic count"):
         scored([], method="none", episodic="count")
@@ -150,7 +156,7 @@ def test_memory_is_bounded_in_an_episode_that_never_ends(flags):
 
 
 def test_the_ellipse_stays_accurate_over_a_long_episode():
-    rng, hooks = np.random.default_rng(0), ellipse.Ellipse(0.1)
+    rng, hooks = np.random.default_rng(0), ellipse.Ellipse(ellipse.Options())
     phi = (rng.normal(size=(50_000, 4)) @ rng.normal(size=(4, 16)) * 30 + 100).astype("f4")
     found, _ = hooks.visit(hooks.begin(None, phi[0]), phi[1:])
     earlier, last = phi[:-1].astype(float), phi[-1].astype(float)

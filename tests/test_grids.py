@@ -45,6 +45,21 @@ def test_after_a_trial_a_grid_goes_on_to_the_default_length(tmp_path, monkeypatc
     assert f"--num_timesteps={Config.num_timesteps}" in launched
 
 
+@pytest.mark.usefixtures("brief_statistics")
+def test_a_trial_in_which_no_episode_ends_is_no_failure(tmp_path, capsys):
+    flags = {"max_episode_steps": 0, "env": "MountainCar-v0", "num_timesteps": STEPS}
+    train(logdir=tmp_path / "out/MountainCar-v0-rf-seed0", **SMALL | flags)
+    assert main(grid(tmp_path, **flags)) == 0 and "too short" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", reproduce._NAMED)
+def test_every_named_grid_can_be_listed(name, tmp_path, capsys):
+    if name == "figure2":
+        pytest.importorskip("atari_py")
+    assert main(["reproduce", name, "--dry_run", "--seeds", "0", "--out", str(tmp_path)]) == 0
+    assert "runs to do" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(("schedule", "offered"), [("linear:0.5", True), ("linear", False)])
 def test_a_trials_horizon_is_offered_only_if_it_leaves_a_rate(schedule, offered, tmp_path, capsys):
     trial = resolve(SMALL | {"lr_schedule": schedule, "num_timesteps": STEPS}, spaces=CART_POLE)

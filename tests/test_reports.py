@@ -111,8 +111,8 @@ def test_a_summary_takes_the_place_of_no_column_of_ours():
 
 
 def test_a_band_is_the_mean_and_standard_error_as_far_as_all_seeds_go():
-    seeds = [Curve("", "", np.arange(n), np.arange(n) + k) for n, k in ((100, 0), (200, 2))]
-    x, mean, error = band(seeds, smooth=0.2)
+    seeds = [Curve("", "", x, x + k, x) for x, k in ((np.arange(100), 0), (np.arange(200), 2))]
+    x, mean, error = band(seeds, smooth=0.2, paper=True)
     assert x[-1] == 99
     np.testing.assert_allclose([mean, error], [x + 1, np.ones_like(x)], atol=1e-9)
 
@@ -133,8 +133,12 @@ def test_plot_groups_seeds_and_only_seeds(tmp_path, capsys):
     words = ["plot", str(tmp_path), "--last", "1"]
     assert main([*words, "--paper", "--out", str(tmp_path / "p.png"), "--table", "csv"]) == 0
     table = {row["method"]: row for row in csv.DictReader(io.StringIO(capsys.readouterr().out))}
-    assert list(table)[:3] == ["2018 program", "rf lr=0.0001", "rf lr=0.5"]
-    seeds = table["rf lr=0.0001"]
+    assert list(table)[:3] == [
+        "2018 program",
+        "Random features lr=0.0001",
+        "Random features lr=0.5",
+    ]
+    seeds = table["Random features lr=0.0001"]
     assert [seeds[k] for k in ("runs", "longest", "mean", "IQM")] == ["4", "80", "26.5", "2.5"]
     assert float(seeds["low"]) <= 2.5 <= float(seeds["high"])
     assert Image.open(tmp_path / "p.png").width > 1000
@@ -154,8 +158,9 @@ def table_of(capsys, *words):
 def test_a_final_score_counts_updates_and_not_values(tmp_path, capsys):
     lines = [f"{n},{n},{'' if n % 10 else n}" for n in range(1, 106)]
     (tmp_path / "progress.csv").write_text("\n".join(["timesteps,eprew,eval_mean", *lines]))
-    assert table_of(capsys, tmp_path, "--column", "eprew")[0]["mean"] == "95.5"
-    assert table_of(capsys, tmp_path, "--column", "eval_mean")[0]["mean"] == "95"
+    assert table_of(capsys, tmp_path, "--column", "eprew", "--last", 20)[0]["mean"] == "95.5"
+    assert table_of(capsys, tmp_path, "--column", "eval_mean", "--last", 20)[0]["mean"] == "95"
+    assert table_of(capsys, tmp_path, "--column", "eprew")[0]["mean"] == "103"
 
 
 def test_a_seed_that_was_run_again_counts_once(tmp_path, capsys):
@@ -235,7 +240,7 @@ def test_videos(atari_run, tmp_path):
     assert len(frames) == 26 and (frames[1] != frames[-1]).any()
     assert np.ptp(frames[5][100:200, :300].astype(int), axis=-1).max() > 100  # In colour.
     with Image.open(film("tiles.gif", "--envs", "4", "--steps", "5")) as gif:
-        assert (gif.size, gif.n_frames) == ((324, 424), 5)
+        assert (gif.size, gif.n_frames) == ((324, 448), 5)
     assert len(list(tmp_path.iterdir())) == 2
 
 

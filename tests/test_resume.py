@@ -244,6 +244,15 @@ def test_a_failed_write_ends_the_run_with_its_checkpoint_intact(toy_run, tmp_pat
     helpers.assert_same_run(toy_run.folder, tmp_path)
 
 
+def shared_memory_of(processes):
+    """The inodes of what they have mapped from /dev/shm."""
+    lines = []
+    for process in processes:
+        with contextlib.suppress(OSError):  # It has just ended.
+            lines += Path(f"/proc/{process.pid}/maps").read_text().splitlines()
+    return {int(line.split()[4]) for line in lines if "/dev/shm/" in line}
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
 def test_kills_at_random_moments(tmp_path):
@@ -251,7 +260,7 @@ def test_kills_at_random_moments(tmp_path):
     kills, rng = int(os.environ.get("KILLS", 6)), random.Random(0)
     flags = ATARI | {"env": "Qbert", "feat_learning": "idf", "save_minutes": 0}
     folder, shared, in_saves = tmp_path / "killed", set(Path("/dev/shm").glob("*")), 0
-    process = helpers.start("train", *helpers.as_flags(flags), "--logdir", folder)
+    process, mapped = helpers.start("train", *helpers.as_flags(flags), "--logdir", folder), set()
     helpers.wait_until((folder / "config.yaml").exists, process)
     for _ in range(kills):
         saved = checkpoints(folder)[-1:]
@@ -262,6 +271,7 @@ def test_kills_at_random_moments(tmp_path):
             time.sleep(rng.uniform(0, 6))
         assert process.poll() is None, process.communicate()[0]
         family = process.children(recursive=True)
+        mapped |= shared_memory_of([process, *family])
         process.kill()
         assert "damaged" not in helpers.finish(process, -signal.SIGKILL)
         helpers.assert_gone(family)
@@ -278,4 +288,5 @@ def test_kills_at_random_moments(tmp_path):
     others = ("mpi", "vader_segment", "sm_segment", "sem.mp-")
     left = {file.name.lower() for file in set(Path("/dev/shm").glob("*")) - shared}
     assert not [name for name in left if not any(word in name for word in others)]
+    assert not mapped & {entry.inode() for entry in os.scandir("/dev/shm")}  # Ours, by any name.
     print(f"{kills} kills, {in_saves} with a save under way, {steps // STEPS} updates")

@@ -1,7 +1,9 @@
 """Loads a checkpoint together with its environment, for the commands that play it."""
 
+import contextlib
 import dataclasses
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..config import Config
@@ -17,15 +19,18 @@ from ..store.locate import run_of
 from ..store.weights import SavedAgent, read_agent
 
 
+@contextlib.contextmanager
 def load_with_env(
-    path: str, flags: Mapping[str, Any], for_video: bool = False
-) -> tuple[Agent, EnvFactory]:
+    path: str | os.PathLike[str], flags: Mapping[str, Any], for_video: bool = False
+) -> Iterator[tuple[Agent, EnvFactory]]:
     cores = hardware.claim_share(Comm()).cores
     saved = read_agent(path, note)
     config = _with_rom(configure(saved, flags, with_env=True), saved)
     factory = EnvFactory.probed(config, cores, for_video)
     saved.check_fits(factory.spaces, config.env)
-    return revive(saved, config, cores, note), factory
+    agent = revive(saved, config, cores, note)
+    with contextlib.closing(agent.session):
+        yield agent, factory
 
 
 def _with_rom(config: Config, saved: SavedAgent) -> Config:

@@ -27,17 +27,14 @@ from ..settings.grids import Task, expand
 from ..settings.resuming import resolve_resumed
 from ..store import folder as folders
 from ..store.checkpoints import Checkpoints
+from ..store.run_curves import NoValues
+from . import plot
 from .launch import as_flags, configurer, training_command
-from .plot import plot
 
-_MAZE = {"column": "eval_mean", "last": 1, "smooth": 0}
 # The grids in data/grids, with the arguments of their plots.
 _NAMED: dict[str, dict[str, Any]] = {
     "figure2": {"paper": True},
-    "multiroom": _MAZE,
-    "keycorridor": _MAZE,
-    "television": _MAZE,
-    "lbs": {},
+    **dict.fromkeys(("multiroom", "keycorridor", "television", "lbs"), {}),  # noqa: RUF024
     "coverage": {"column": "cells_total", "last": 1, "smooth": 0},
 }
 _FEATURE_NAMES = {"rf": "none", "random": "none", "vae": "vaesph", "pixels": "pix2pix"}
@@ -137,7 +134,14 @@ def reproduce(
     elif not dry_run:
         for job in (job for job, steps in zip(jobs, left, strict=True) if steps):
             _run(job)
-        plot([job.folder for job in jobs], out / "curves.png", **_NAMED.get(grid, {}))
+        _report([job.folder for job in jobs], out, _NAMED.get(grid, {}))
+
+
+def _report(runs: list[Path], out: Path, arguments: dict[str, Any]) -> None:
+    try:
+        plot.main(paths=runs, out=out / "curves.png", **arguments)
+    except NoValues:
+        print("The runs have finished, but are too short to have a score to plot.")
 
 
 def _jobs(grid: str, axes: dict[str, list[str]], flags: dict[str, Any], out: Path) -> list[_Job]:

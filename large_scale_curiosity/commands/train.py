@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..errors import Diverged, EnvError, UsageError
 from ..reports import terminal
 from ..runtime import hardware, mpi, planning, startup
-from ..runtime.loop import Loop
+from ..runtime.loop import Callback, Loop
 from ..runtime.planning import PathLike
 from ..runtime.trained_agent import TrainedAgent
 from ..settings.yaml_files import layered
@@ -30,6 +30,8 @@ def train(
     new_episodes: bool = False,
     config: PathLike | None = None,
     preset: str | Sequence[str] = (),
+    callback: Callback | None = None,
+    quiet: bool = False,
     **flags: Any,
 ) -> Trained:
     """Trains as `curiosity train` does, and returns the agent and its folder.
@@ -44,6 +46,8 @@ def train(
         new_episodes: With `resume`, drop the episodes under way.
         config: A YAML file of options.
         preset: Named overlays, from that file or built in.
+        callback: Gets each update's row of the log. If it returns False, the run saves and ends.
+        quiet: Print nothing. `log.txt` still has it all.
         **flags: Any option of the command line. Write `lambda` as `lambda_`.
     """
     presets = [preset] if isinstance(preset, str) else preset
@@ -53,6 +57,8 @@ def train(
         raise UsageError("--resume continues a run in its own folder, so leave out --logdir.")
     if new_episodes and not resume:
         raise UsageError("--new_episodes is for --resume.")
+    if callback is not None and not callable(callback):
+        raise UsageError(f"callback must be a function, not {callback!r}.")
     comm = mpi.connect()
     share = hardware.claim_share(comm)
     notes: list[str] = []
@@ -60,9 +66,11 @@ def train(
     def say(message: str) -> None:
         if comm.rank == 0:
             notes.append(message)
-            terminal.say(message)
+            if not quiet:
+                terminal.say(message)
 
     with contextlib.ExitStack() as cleanup:
+        cleanup.enter_context(terminal.QUIET.set(quiet))
         if resume:
             folder = Path(resume).expanduser()
             plan = planning.plan_resumed(given, folder, new_episodes, comm, say, cleanup)
@@ -70,7 +78,7 @@ def train(
             plan = planning.plan_new(given, logdir, comm, say)
         cleanup.enter_context(_naming_the_way_on(plan.folder))
         plan, trainer, factory = startup.start(plan, share, comm, say, cleanup)
-        loop = Loop(plan, trainer, factory)
+        loop = Loop(plan, trainer, factory, callback)
         stopped_by = loop.run(notes, cleanup)
         if stopped_by:  # At once, since a launcher may kill us before the environments close.
             say(f"Stopped and saved at {loop.finished_steps:,} steps, in {plan.folder}")
@@ -78,7 +86,8 @@ def train(
         # Among ranks, an exception would count as a failure.
         alone = stopped_by == signal.SIGINT and comm.size == 1
         raise KeyboardInterrupt if alone else SystemExit(128 + stopped_by)
-    say(f"Finished at {trainer.timesteps:,} steps, in {plan.folder}")
+    verb = "Finished" if trainer.timesteps >= plan.config.num_timesteps else "Stopped and saved"
+    say(f"{verb} at {trainer.timesteps:,} steps, in {plan.folder}")
     return Trained(TrainedAgent(trainer.agent), plan.folder)
 
 

@@ -11,12 +11,15 @@ from ..interfaces import SAMPLES, Array, State
 from . import games, noise
 from .emulators import AlePy, AtariPy, Emulator
 from .frame_env import FRAMES_PER_STEP, FrameEnv, Step
+from .positions import NOWHERE, Position
 from .screens import LastScreens, palette_of
 from .shrinking import Shrinker
 from .sound import SAMPLES_PER_FRAME, sound_features
 
 _NOOP = 0
 _MONTEZUMA_PLACE = [3, 42, 43]  # The RAM bytes of the room, x and y.
+_MONTEZUMA_FLOORS = (range(3), range(3, 8), range(8, 15), range(15, 24))  # A pyramid of rooms.
+_ROOM_WIDTH, _ROOM_HEIGHT = 160, 128
 
 
 class Atari(FrameEnv):
@@ -42,6 +45,7 @@ class Atari(FrameEnv):
         self._frame_action = self._step_action = _NOOP
         self._places: set[tuple[int, ...]] = set()
         self._rooms: set[int] = set()
+        self._place: tuple[int, ...] = (-1, 0, 0)
         self.action_space = spaces.Discrete(len(self._actions))
 
     def _switch_on(self, seed: int) -> Emulator:
@@ -116,8 +120,16 @@ class Atari(FrameEnv):
             return {}
         place = tuple(self._emulator.ale.getRAM()[_MONTEZUMA_PLACE].tolist())
         self._places.add(place)
+        self._place = place
         self._rooms = self._rooms | {place[0]}
         return {"summary": {"visited_rooms": self._rooms, "pos_count": len(self._places)}}
+
+    def position(self) -> Position:
+        room, x, y = self._place
+        for floor, rooms in enumerate(_MONTEZUMA_FLOORS):
+            if room in rooms:
+                return x + _ROOM_WIDTH * (room - rooms[0] - floor), y - _ROOM_HEIGHT * floor
+        return NOWHERE
 
     def picture(self) -> Array:
         return self._screens.rgb() if self._noisy is None else self._noisy.copy()

@@ -45,6 +45,9 @@ class _Block:
         self._scores += batch.rewards
         out.rewards[rows], out.terminated[rows] = batch.rewards[:count], batch.terminated[:count]
         out.truncated[rows] = (batch.ended & ~batch.terminated)[:count]
+        if out.spaces.has_positions:
+            positions = batch.positions()
+            out.positions[rows] = np.nan if positions is None else positions[:count]
         self._show()
         episodes = []
         for member, (frame, info) in batch.finals.items():

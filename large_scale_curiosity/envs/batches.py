@@ -12,7 +12,8 @@ from ..config import EnvConfig
 from ..errors import UsageError
 from ..interfaces import Actions, Array
 from .gym_spaces import adapt_actions
-from .reading import Reader
+from .positions import positions_of
+from .reading import reader_of
 
 _TRIAL_ROUNDS = 32
 
@@ -43,7 +44,7 @@ class Batched:
     def __init__(self, env: Any, config: EnvConfig, keys: Iterable[str], limit: int) -> None:
         self.env, self._keys, self._limit = env, ("summary", *keys), limit
         self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        self._read = Reader(env.single_observation_space, config, env)
+        self._read = reader_of(env.single_observation_space, config, env)
         self.layout = self._read.layout
         self.action_space, self._convert = adapt_actions(env.single_action_space, batch=(-1,))
         self._name = config.env
@@ -135,6 +136,10 @@ class Batched:
         if row in self._first_info:
             return self._first_info[row]
         return member_info(self._info, row, self._keys)
+
+    def positions(self) -> Array | None:
+        """`[N, 2]`, as the latest step gave them."""
+        return positions_of(self._info)
 
     def pictures(self) -> Sequence[Array] | None:
         """Each member's screen, if it has one."""

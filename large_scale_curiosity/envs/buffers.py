@@ -17,6 +17,7 @@ def layout_of(spaces: Spaces, size: int) -> Layout:
         "rewards": ((), np.float32),
         "terminated": ((), np.bool_),
         "truncated": ((), np.bool_),
+        "positions": ((2,), np.float64),
     }
     for moment in ("seen", "final"):
         entries[moment] = (spaces.frame, spaces.dtype)
@@ -34,6 +35,7 @@ class Buffers:
         self.rewards = arrays["rewards"]
         self.terminated = arrays["terminated"]
         self.truncated = arrays["truncated"]
+        self.positions = arrays["positions"]
         self.seen, self.final = (
             Seen(arrays[moment], {name: arrays[f"{moment}/{name}"] for name in spaces.info})
             for moment in ("seen", "final")

@@ -12,6 +12,7 @@ import numpy as np
 from .. import digests
 from ..interfaces import SAMPLES, SCREEN, VECTOR, Episode, State
 from .make import EnvSpec
+from .positions import Position, position_of
 from .summaries import summary_of
 
 LONGEST_REPLAY = 200_000
@@ -90,6 +91,10 @@ class RecordedEnv:
             return self.core.picture()
         key = self._key_of(name)
         return self._info[key] if key in self._info else self.core.hidden(key)
+
+    def position(self) -> Position:
+        info = self._info
+        return position_of(info["position"]) if "position" in info else self.core.position()
 
     def episode(self) -> Episode:
         """The episode that has just ended."""

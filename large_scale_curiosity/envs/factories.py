@@ -59,9 +59,7 @@ def create(config: EnvConfig, pictures: bool) -> Any:
         if hasattr(module, name):
             return getattr(module, name)(**config.env_args)
         if module_name == "minigrid":
-            from . import minigrid_tasks
-
-            minigrid_tasks.register()
+            importlib.import_module(".minigrid_tasks", __package__)
     # What is left is an id, perhaps one that importing the module has just registered.
     render: dict[str, Any] = {"render_mode": "rgb_array"} if pictures else {}
     try:

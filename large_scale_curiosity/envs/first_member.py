@@ -9,6 +9,7 @@ from ..interfaces import Array
 from .batches import Batched
 from .envpools import Pooled
 from .frame_env import FrameEnv, Step
+from .positions import NOWHERE, Position
 
 
 class FirstMember(FrameEnv):
@@ -48,6 +49,10 @@ class FirstMember(FrameEnv):
             batch.restart(batch.ended)
         frame, info = batch.finals[0] if ended else (batch.frames[0], batch.info(0))
         return frame, float(batch.rewards[0]), terminated, ended and not terminated, info
+
+    def position(self) -> Position:
+        positions = self.batch.positions()
+        return NOWHERE if positions is None else tuple(positions[0])
 
     def picture(self) -> Array | None:
         pictures = self.batch.pictures()

@@ -9,6 +9,7 @@ import numpy as np
 from ..config import MAX_SEED
 from ..interfaces import Array, State
 from .pictures import SIDE
+from .positions import NOWHERE, Position
 
 FRAMES_PER_STEP = 4
 
@@ -60,6 +61,10 @@ class FrameEnv(gymnasium.Env[Array, Any]):
     def hidden(self, key: str) -> Any:
         """What we can tell of the present state under this name, which `info` lacks, or None."""
         return None
+
+    def position(self) -> Position:
+        """The agent's place on a map, if `info` does not give it."""
+        return NOWHERE
 
     def get_carry(self) -> State:
         """The state that outlives a reset."""

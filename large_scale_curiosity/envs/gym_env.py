@@ -11,6 +11,7 @@ from ..interfaces import Array
 from . import minigrids
 from .frame_env import FrameEnv, Step
 from .gym_spaces import adapt_actions, modern
+from .positions import NOWHERE, Position
 from .reading import make_reader
 
 
@@ -32,7 +33,8 @@ class GymEnv(FrameEnv):
         self.layout = self._read.layout
         self.action_space, self._convert_action = adapt_actions(modern(self._env.action_space))
         # The old API's wrappers pass any keyword on, so look at the innermost `reset`.
-        innermost = self.simulator
+        self._innermost = innermost = self.simulator
+        self._is_minigrid = hasattr(innermost, "agent_view_size")
         parameters = inspect.signature(innermost.reset).parameters
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
         has_old_seeding = callable(getattr(innermost, "seed", None))
@@ -71,6 +73,10 @@ class GymEnv(FrameEnv):
 
     def hidden(self, key: str) -> Any:
         return minigrids.hidden(self.simulator, key)
+
+    def position(self) -> Position:
+        cell = getattr(self._innermost, "agent_pos", None) if self._is_minigrid else None
+        return NOWHERE if cell is None else (cell[0], -cell[1])  # Its rows run downwards.
 
     def picture(self) -> Array | None:
         if getattr(self._env, "render_mode", None) != "rgb_array":

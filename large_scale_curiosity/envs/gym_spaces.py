@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ..errors import UsageError
+from ..interfaces import Actions
 
 _NO_BOUND = np.float64(1e30)  # Many environments write the largest float for infinity.
 
@@ -58,3 +59,13 @@ def adapt_actions(
         f"The action space {space} is not supported. Use Discrete, MultiDiscrete, MultiBinary "
         "or a Box of floats."
     )
+
+
+def actions_of(space: spaces.Space[Any]) -> Actions:
+    """Describes a space of `adapt_actions`."""
+    if isinstance(space, spaces.Discrete):
+        return Actions("discrete", (int(space.n),))
+    if isinstance(space, spaces.MultiDiscrete):
+        return Actions("multi-discrete", tuple(space.nvec.tolist()))
+    assert isinstance(space, spaces.Box)
+    return Actions("continuous", low=tuple(space.low.tolist()), high=tuple(space.high.tolist()))

@@ -5,7 +5,8 @@ from typing import Any
 
 import gymnasium
 
-_STACKERS = ("FrameStackObservation", "FrameStack", "StackedEnv")  # Gymnasium's, gym's and ours.
+# Gymnasium's, gym's, Stable-Baselines3's and ours.
+_STACKERS = ("FrameStackObservation", "FrameStack", "VecFrameStack", "StackedEnv")
 
 
 def _layers(env: Any) -> Iterator[Any]:
@@ -15,7 +16,12 @@ def _layers(env: Any) -> Iterator[Any]:
         seen.add(id(env))
         yield env
         is_batch = isinstance(env, gymnasium.vector.SyncVectorEnv)
-        env = env.envs[0] if is_batch else getattr(env, "env", None)
+        env = env.envs[0] if is_batch else getattr(env, "venv" if _is_vec_env(env) else "env", None)
+
+
+def _is_vec_env(env: Any) -> bool:
+    """Whether it is a batch of Stable-Baselines3."""
+    return hasattr(type(env), "env_is_wrapped")
 
 
 def stacks_frames(env: Any) -> bool:
@@ -31,6 +37,8 @@ def attribute(env: Any, name: str) -> Any:
     for layer in _layers(env):
         if isinstance(layer, gymnasium.vector.AsyncVectorEnv):
             return layer.get_attr(name)[0] if layer.call("has_wrapper_attr", name)[0] else None
+        if _is_vec_env(layer):
+            return layer.get_attr(name, 0)[0] if layer.has_attr(name) else None
         if hasattr(layer, name):
             return getattr(layer, name)
     return attribute(env, "config").get(name) if is_envpool(env) else None

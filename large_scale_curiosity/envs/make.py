@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
-from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
 
 from .. import digests
 from ..config import RETRO_KINDS, EnvConfig
-from ..interfaces import SCREEN, VECTOR, Actions, Array, Spaces, VectorEnv
+from ..interfaces import SCREEN, VECTOR, Array, Spaces, VectorEnv
 from . import envpools, factories, kinds
 from .batches import Batched
 from .first_member import FirstMember
 from .frame_env import FrameEnv
 from .gym_env import GymEnv
+from .gym_spaces import actions_of
 from .layers import is_envpool
 
 _MESSAGE_SECONDS = 15e-6
@@ -100,7 +100,7 @@ class EnvSpec:
         """An environment's spaces, less what only playing it shows: `info` and `motion`."""
         layout = env.layout
         stack = self.config.frame_stack or layout.stack
-        actions = _actions_of(env.action_space)
+        actions = actions_of(env.action_space)
         return Spaces(layout.shape, stack, actions, layout.symbols, layout.image)
 
 
@@ -144,12 +144,3 @@ def useful_workers(envs: int, step_seconds: float, cores: int, lumps: int) -> in
     if lumps > 1 and envs * step_seconds / cores < lumps * _ACTING_SECONDS:
         cores -= 1
     return max(round(min(math.sqrt(envs * step_seconds / _MESSAGE_SECONDS), cores)), 1)
-
-
-def _actions_of(space: spaces.Space[Any]) -> Actions:
-    if isinstance(space, spaces.Discrete):
-        return Actions("discrete", (int(space.n),))
-    if isinstance(space, spaces.MultiDiscrete):
-        return Actions("multi-discrete", tuple(space.nvec.tolist()))
-    assert isinstance(space, spaces.Box)
-    return Actions("continuous", low=tuple(space.low.tolist()), high=tuple(space.high.tolist()))

@@ -14,6 +14,7 @@ from .. import files
 from ..config import EnvConfig
 from ..interfaces import Array
 from .frame_env import FRAMES_PER_STEP, FrameEnv, Step
+from .positions import Position
 from .shrinking import Shrinker
 from .television import Television
 
@@ -74,10 +75,13 @@ class Maze(FrameEnv):
     def _look(self) -> None:
         state = self._game.get_state()
         x, y, z, angle = state.game_variables
-        self._view = state.screen_buffer
+        self._view, self._position = state.screen_buffer, (float(x), float(y))
         covered = self._television.draw(self._view, np.array([x, y]), z, np.radians(angle))
         self._steps_watching += covered >= _WATCHING
         self._cells.add((int(x // _CELL), int(y // _CELL)))
+
+    def position(self) -> Position:
+        return self._position
 
     def picture(self) -> Array:
         return np.array(self._view)

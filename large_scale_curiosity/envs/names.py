@@ -125,14 +125,19 @@ def _settle_atari[C: EnvConfig](config: C) -> C:
     )
 
 
+def is_atari(env: str) -> bool:
+    """An exact id comes first, since Blackjack-v1 also looks like the name of a cartridge."""
+    registered = gymnasium.registry.get(env)
+    is_other = registered is not None and "ale_py" not in str(registered.entry_point)
+    return bool(games.find_game(env)) and not is_other
+
+
 def _kind_of(env: str) -> str:
     if ":" in env:
         return "gym"
-    # An exact id comes first, since Blackjack-v1 also looks like the name of a cartridge.
-    registered = gymnasium.registry.get(env)
-    if games.find_game(env) and (registered is None or "ale_py" in str(registered.entry_point)):
+    if is_atari(env):
         return "atari"
-    if registered is not None or factories.package_of(env) == "minigrid":
+    if env in gymnasium.registry or factories.package_of(env):
         return "gym"
     hint = games.nearest_game(env) or suggestion(env, gymnasium.registry)
     hint = hint or f" {factories.UNREGISTERED}"

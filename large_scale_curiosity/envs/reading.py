@@ -1,7 +1,7 @@
 """Decides how a user's observation is read, and turns each one into a frame."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,27 +29,45 @@ def make_reader(space: spaces.Space[Any], config: EnvConfig, env: Any) -> Reader
     """The reader of `env`'s observations, which lie in `space`."""
     if config.read_as == "format1":
         return Format1Reader(space, config.obs_key, config.colour)
-    return Reader(space, config, env)
+    return reader_of(space, config, env)
+
+
+def reader_of(space: spaces.Space[Any], config: EnvConfig, env: Any) -> Reader:
+    parts, text = readable_parts(space, config, env)
+    return Reader(parts, config, layers.stacks_frames(env), text)
+
+
+def readable_parts(
+    space: spaces.Space[Any], config: EnvConfig, env: Any
+) -> tuple[dict[Path, spaces.Space[Any]], list[str]]:
+    """The parts of `space` that are read, with their true bounds, and the names of its text."""
+    parts, text = {}, []
+    for path, leaf in _leaves(*_chosen(space, config.obs_key)):
+        if _is_text(leaf) or minigrids.is_mission(_name(path), env):
+            text.append(_name(path))
+        else:
+            parts[path] = minigrids.with_true_bounds(leaf, env)
+    if not parts:
+        raise UsageError(f"The observation space {space} has nothing but text.")
+    return parts, text
 
 
 class Reader:
     """Reads every part of an observation but text. `layout` says what comes of it."""
 
-    def __init__(self, space: spaces.Space[Any], config: EnvConfig, env: Any = None) -> None:
-        stacked = layers.stacks_frames(env)
-        parts: dict[Path, Part] = {}
-        text = []
-        for path, leaf in _leaves(*_chosen(space, config.obs_key)):
-            if _is_text(leaf) or minigrids.is_mission(_name(path), env):
-                text.append(_name(path))
-            else:
-                parts[path] = _part(minigrids.with_true_bounds(leaf, env), config, stacked)
-        if not parts:
-            raise UsageError(f"The observation space {space} has nothing but text.")
+    def __init__(
+        self,
+        leaves: Mapping[Path, spaces.Space[Any]],
+        config: EnvConfig,
+        stacked: bool,
+        text: Sequence[str] = (),
+    ) -> None:
+        parts = {path: _part(leaf, config, stacked) for path, leaf in leaves.items()}
+        self._paths = list(parts)
         self._pictures = [(p, part) for p, part in parts.items() if isinstance(part, Picture)]
         self._others = [(p, part) for p, part in parts.items() if not isinstance(part, Picture)]
         self._whole = parts.get(())
-        _check_choice(config.read_as, list(parts.values()), space)
+        _check_choice(config.read_as, list(parts.values()), ", ".join(map(str, leaves.values())))
         named = (f"{_name(path)} as {part}" if path else str(part) for path, part in parts.items())
         description = "; ".join(named)
         if text:
@@ -80,9 +98,12 @@ class Reader:
         """`[*batch, *layout.shape]`, from an observation whose parts have the axes `batch`."""
         if self._whole is not None:
             return self._whole(observation, batch)
-        flat = [part(_pick(observation, path), batch) for path, part in self._others]
+        return self.of_parts({path: _pick(observation, path) for path in self._paths}, batch)
+
+    def of_parts(self, values: Mapping[Path, Any], batch: Shape) -> Array:
+        flat = [part(values[path], batch) for path, part in self._others]
         if self._pictures:
-            images = [part(_pick(observation, path), batch) for path, part in self._pictures]
+            images = [part(values[path], batch) for path, part in self._pictures]
             image = np.concatenate(images, -1)
             if not flat:
                 return image
@@ -169,7 +190,7 @@ def _looks_like_image(picture: Picture, bounds: tuple[float, float], whole: bool
     return fits_a_byte and side >= (32 if picture.channels == 3 else 64)
 
 
-def _check_choice(read_as: str, parts: list[Part], space: spaces.Space[Any]) -> None:
+def _check_choice(read_as: str, parts: list[Part], space: str) -> None:
     needs = {
         "image": (Picture, "a Box with finite bounds and two to four axes"),
         "symbols": (Symbols, "whole numbers between narrow bounds"),

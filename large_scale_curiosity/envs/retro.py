@@ -18,6 +18,7 @@ from ..interfaces import Array
 from . import games
 from .frame_env import FRAMES_PER_STEP, FrameEnv, Step
 from .pictures import SIDE
+from .positions import Position
 from .shrinking import Shrinker
 
 _ARROWS = [("UP",), ("DOWN",), ("LEFT",), ("RIGHT",)]
@@ -148,6 +149,12 @@ class Mario(Retro):
 
     def _info(self) -> dict[str, Any]:
         return {"summary": {"levels": set(self._levels)}}
+
+    def position(self) -> Position:
+        """The scroll position, in a row for each level."""
+        level, scroll = self._where()
+        world, stage = map(int, level.split("-", 1))
+        return scroll, -4 * (world - 1) - (stage - 1)
 
 
 class TwoPlayerPong(Retro):

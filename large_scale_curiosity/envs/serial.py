@@ -11,6 +11,7 @@ from ..interfaces import Episode, Seen, Spaces, State
 from .buffers import Buffers, layout_of, write_info
 from .episodes import RecordedEnv
 from .make import EnvSpec
+from .positions import Position
 from .shared import Heartbeat, map_arrays
 
 
@@ -40,12 +41,15 @@ class SerialEnvs:
     def step(self, own: slice) -> list[Episode]:
         out, beat, episodes, rewards = self._out, self._beat, [], []
         frames, actions = out.seen.frames, out.actions[own]
+        positions: list[Position] | None = [] if out.spaces.has_positions else None
         out.terminated[own] = out.truncated[own] = False
         actions = actions.tolist() if actions.ndim == 1 else actions
         for row, action in zip(range(out.size)[own], actions, strict=True):
             env = self._envs[row]
             beat(env.number)
             rewards.append(env.step(action))
+            if positions is not None:
+                positions.append(env.position())
             if env.ended:
                 (out.terminated if env.terminated else out.truncated)[row] = True
                 _show(env, out.final, row)
@@ -55,6 +59,8 @@ class SerialEnvs:
             if out.seen.info:
                 write_info(out.seen, row, env.info)
         out.rewards[own] = rewards
+        if positions:
+            out.positions[own] = positions
         return episodes
 
     def _each(self) -> Iterator[tuple[int, RecordedEnv]]:

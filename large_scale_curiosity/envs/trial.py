@@ -19,6 +19,7 @@ from .batches import Batched
 from .envpools import PREFIX, Pooled
 from .episodes import RecordedEnv
 from .first_member import FirstMember
+from .identity import task_of
 from .make import EnvSpec
 from .pictures import motion_of
 from .random_play import moments_of
@@ -55,8 +56,9 @@ class Trial:
     def describe(self) -> tuple[Spaces, dict[str, str], float]:
         """The environment's spaces, the facts that a run prints and records, and a step's time."""
         env, frames, began = self._env, [], time.perf_counter()
-        found: dict[str, InfoEntry] = {}
+        found, has_positions = dict[str, InfoEntry](), False
         for _ in self._play(_TRIAL_STEPS):
+            has_positions = has_positions or not math.isnan(env.position()[0])
             if env.spaces.is_image and not env.ended:
                 frames.append(env.frame.copy())
             for name in self._spec.info:
@@ -65,7 +67,7 @@ class Trial:
         seconds = (time.perf_counter() - began) / _TRIAL_STEPS
         if _global_generators() != self._untouched:
             seconds = math.inf  # Its results depend on its workers, which no timing may choose.
-        spaces = env.spaces
+        spaces = dataclasses.replace(env.spaces, has_positions=has_positions)
         motion = motion_of(np.stack(frames), spaces.stack) if spaces.is_image else 1.0
         info = {name: found[name] for name in self._spec.info if name in found}
         info = {name: entry for name, entry in info.items() if all(entry.shape)}
@@ -73,6 +75,8 @@ class Trial:
         if spaces.stack > 1:
             reading += f"; the last {spaces.stack} frames are stacked"
         about, batch = env.core.about() | {"observation": reading}, 0
+        if self._spec.config.factory is not None:
+            about["task"] = task_of(env.core.simulator)
         if isinstance(env.core, FirstMember):
             self._is_batched, about["batch"] = self._try_batch(env.core)
             is_sized = self._is_batched and not self._spec.config.env.startswith(PREFIX)

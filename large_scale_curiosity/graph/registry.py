@@ -85,6 +85,10 @@ class Registry[C: Component]:
         checked: C = component
         return checked
 
+    def built_in_defaults(self, name: str) -> Mapping[str, Any]:
+        """Those of a built-in component, and none for another name. It loads no plug-in."""
+        return self._built_in[name].defaults if name in self._built_in else {}
+
     def names(self) -> list[str]:
         return sorted({*self._built_in, *self._registered, *self._installed})
 

@@ -46,8 +46,8 @@ class Journal:
         ranks: Sequence[Mapping[str, Any]],
         episodes: Sequence[Episode],
         extra: Mapping[str, Any],
-    ) -> None:
-        """Logs an update, from each rank's columns and all their episodes in order."""
+    ) -> dict[str, Any]:
+        """Logs an update, from each rank's columns and all their episodes. Returns its row."""
         now = time.monotonic()
         spent, self._last = now - self._last, now
         self._seconds += spent
@@ -59,6 +59,7 @@ class Journal:
         if self._wandb:
             self._wandb.log(rows[0])
         self.progress.after_update(rows[0])
+        return dict(rows[0])
 
     def add_video(self, path: Path, timesteps: int) -> None:
         if self._wandb:

@@ -82,6 +82,12 @@ class Table:
         place = self.names.index(_tidy(name))
         return np.array([self._number(row[place], line, name) for line, row in self._rows])
 
+    def numbers_or_text(self, name: str) -> Array:
+        """A column's numbers or, if any cell is none, its cells as they are."""
+        with contextlib.suppress(UsageError):
+            return self.column(name)
+        return np.array([row[self.header.index(name)] for _, row in self._rows])
+
     def plain_rows(self) -> Iterator[list[str]]:
         """Each row's cells, with numbers as Python writes them and other text as it is."""
         for _, row in self._rows:

@@ -2,8 +2,10 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Any
 
 from tqdm import tqdm
@@ -11,11 +13,22 @@ from tqdm import tqdm
 _LINE_SECONDS = 30  # In a pipe, a long update prints a line this often.
 _BAR = "{percentage:3.0f}%|{bar}| {desc}"
 
+QUIET = ContextVar("quiet", default=False)
+"""While it is set, `say` and the bars show nothing."""
+
+
+class Bar(tqdm):
+    """tqdm's own lock is a named semaphore, which a killed run would leave behind."""
+
+    _lock = threading.RLock()
+
 
 def say(message: str) -> None:
     """Prints a line. If the reader has gone, as `tee` does on Ctrl-C, output is discarded."""
+    if QUIET.get():
+        return
     try:
-        tqdm.write(message)
+        Bar.write(message)
         sys.stdout.flush()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -41,10 +54,10 @@ class ProgressBar:
         self._rate: float | None = None
         self._started = self._shown = time.monotonic()
         self._bar: Any = None
-        if sys.stdout.isatty():
-            self._bar = tqdm(
-                total=total, initial=done, file=sys.stdout, bar_format=_BAR, dynamic_ncols=True
-            )
+        in_notebook = type(sys.stdout).__module__.startswith("ipykernel")
+        if (sys.stdout.isatty() or in_notebook) and not QUIET.get():
+            width = {"ncols": 100} if in_notebook else {"dynamic_ncols": True}
+            self._bar = Bar(total=total, initial=done, file=sys.stdout, bar_format=_BAR, **width)
 
     def _status(self, steps: int) -> str:
         elapsed = time.monotonic() - self._started

@@ -30,7 +30,7 @@ class Video:
     """Works under fixed names in a scratch folder, so ffmpeg never reads a user's text."""
 
     def __init__(self, scratch: Path, suffix: str) -> None:
-        self._scratch = scratch
+        self.scratch = scratch
         self._suffix = suffix
         self._encoder: subprocess.Popen[bytes] | None = None
         self._sound_rate = 0
@@ -38,7 +38,7 @@ class Video:
     def _ffmpeg(self, arguments: str) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *arguments.split()],
-            cwd=self._scratch,
+            cwd=self.scratch,
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
             process_group=0,  # Ctrl-C is for the run, which may want to finish its video.
@@ -57,7 +57,7 @@ class Video:
             _finish(self._encoder)
         if samples is not None:
             self._sound_rate = len(samples) * STEPS_PER_SECOND
-            with (self._scratch / "sound.raw").open("ab") as sound:
+            with (self.scratch / "sound.raw").open("ab") as sound:
                 sound.write(samples.tobytes())
 
     def finish(self) -> Path:
@@ -72,7 +72,7 @@ class Video:
         else:
             rest = "-c copy -movflags +faststart"
         _finish(self._ffmpeg(f"-i draft.mp4 {rest} final{self._suffix}"))
-        return self._scratch / f"final{self._suffix}"
+        return self.scratch / f"final{self._suffix}"
 
     def abandon(self) -> None:
         if self._encoder is not None and self._encoder.returncode is None:

@@ -1,5 +1,6 @@
 """Plays an agent and turns what it sees into a video's panels."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ..errors import UsageError
 from ..graph.dynamics import Imagination
 from ..graph.features import FEATURE_SPACES
 from ..interfaces import SAMPLES, SCREEN, Array
+from ..reports.reel import Reel, Shot
 from ..reports.screens import Dashboard, tile
 from ..reports.video import open_video
 from .agent import Agent
@@ -70,44 +72,62 @@ def film(
 
     `factory` must have been probed for a video. Returns the number of steps filmed.
     """
-    spaces, screen = factory.spaces, factory.spaces.info.get(SCREEN)
-    if screen is None and not spaces.is_image:
-        raise UsageError(f"{factory.config.env} has no pictures. Give it render_mode='rgb_array'.")
-    held = _PICTURE_BUDGET // (envs * np.prod(screen.shape if screen else 1))
-    at_a_time = int(np.clip(held, 1, _STEPS_AT_A_TIME))
-    ops, method = agent.model.imagination, agent.model.reward
+    check_pictures(factory)
+    spaces, has_screen = factory.spaces, SCREEN in factory.spaces.info
+    ops = agent.model.imagination
     imagined = _ImaginedRollout(agent, ops, horizon) if ops and envs == 1 else None
-    dashboard = Dashboard(with_trace=method.has_bonus)
-    ended, filmed = np.zeros(envs, bool), 0
-    with factory.make(envs, rng) as played, open_video(out) as video:
-        played.wait_until_ready()
-        rollout = Rollout(played, agent.config, at_a_time, agent.actor.state_size)
-        for batch, t, reward in _steps(agent, rollout, rng):
-            frames, rows = batch.frames[batch.stacks[:, t]], batch.stacks[:, t, -1]
-            screens = batch.info_tables[SCREEN][rows] if screen else frames[:, -1]
-            if envs > 1:
-                video.add(tile(screens))
-            else:
-                panels = {"game": screens[0]} if screen else {}
-                panels |= {"agent's view": frames[0, -1]} if spaces.is_image else {}
-                if imagined:
-                    panels |= imagined.panels(frames[0], batch.starts[0, t], batch.actions[:, [t]])
-                sound = batch.info_tables[SAMPLES][rows[0]] if SAMPLES in spaces.info else None
-                video.add(dashboard.draw(panels, reward), sound)
-            ended |= batch.ends[:, t]
-            filmed += 1
-            if ended.all() or filmed == steps:
-                break
+    ended, scores, filmed = np.zeros(envs, bool), np.zeros(envs), 0
+    with open_video(out) as video, Reel(video.scratch) as reel:
+        with scored_steps(agent, factory, rng, envs) as played:
+            for batch, t, bonus in played:
+                assert batch.task_rewards is not None
+                frames, rows = batch.frames[batch.stacks[:, t]], batch.stacks[:, t, -1]
+                screens = batch.info_tables[SCREEN][rows] if has_screen else frames[:, -1]
+                # An episode's last picture is from before its last step, whose reward shows too.
+                scores = scores * ~batch.starts[:, t] + batch.task_rewards[:, t]
+                if envs > 1:
+                    video.add(tile(screens, filmed, scores))
+                else:
+                    panels = {"game": screens[0]} if has_screen else {}
+                    panels |= {"agent's view": frames[0, -1]} if spaces.is_image else {}
+                    if imagined:
+                        action = batch.actions[:, [t]]
+                        panels |= imagined.panels(frames[0], batch.starts[0, t], action)
+                    sound = batch.info_tables[SAMPLES][rows[0]] if SAMPLES in spaces.info else None
+                    reel.add(Shot(panels, float(scores[0]), bonus, sound))
+                ended |= batch.ends[:, t]
+                filmed += 1
+                if ended.all() or filmed == steps:
+                    break
+        dashboard = Dashboard(reel.bonuses if agent.model.reward.has_bonus else None)
+        for step, shot in enumerate(reel):
+            video.add(dashboard.draw(shot.panels, step, shot.score), shot.sound)
+            agent.after_part()
     return filmed
 
 
-def _steps(
-    agent: Agent, rollout: Rollout, rng: np.random.Generator
-) -> Iterator[tuple[Batch, int, float]]:
-    """Each step for ever, with the first environment's bonus."""
-    memory = agent.hooks.initial_memory(1)
-    while True:
-        batch, _ = rollout.collect(agent.actor, rng, lambda fraction: agent.after_part())
-        bonus, memory = agent.score(batch.of_envs(slice(1)), memory, rng)
-        for t, reward in enumerate(bonus[0]):
-            yield batch, t, float(reward)
+def check_pictures(factory: EnvFactory) -> None:
+    if SCREEN not in factory.spaces.info and not factory.spaces.is_image:
+        raise UsageError(f"{factory.config.env} has no pictures. Give it render_mode='rgb_array'.")
+
+
+@contextlib.contextmanager
+def scored_steps(
+    agent: Agent, factory: EnvFactory, rng: np.random.Generator, envs: int
+) -> Iterator[Iterator[tuple[Batch, int, float]]]:
+    """Each step for ever: its batch, its place there, and the first environment's bonus."""
+    screen = factory.spaces.info.get(SCREEN)
+    held = _PICTURE_BUDGET // (envs * np.prod(screen.shape if screen else 1))
+
+    def steps(rollout: Rollout) -> Iterator[tuple[Batch, int, float]]:
+        memory = agent.hooks.initial_memory(1)
+        while True:
+            batch, _ = rollout.collect(agent.actor, rng, lambda fraction: agent.after_part())
+            bonus, memory = agent.score(batch.of_envs(slice(1)), memory, rng)
+            for t, reward in enumerate(bonus[0]):
+                yield batch, t, float(reward)
+
+    with factory.make(envs, rng) as played:
+        played.wait_until_ready()
+        at_a_time = int(np.clip(held, 1, _STEPS_AT_A_TIME))
+        yield steps(Rollout(played, agent.config, at_a_time, agent.actor.state_size))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..batch import Batch
+from ..config import Config
 from ..interfaces import Array
 from ..maths import seeding
 from ..parts import Draws, Part
@@ -14,9 +15,10 @@ from .agent import Agent
 
 
 class Learner:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, dealing: Config | None = None) -> None:
+        """`dealing` has other settings for the minibatches than the agent's."""
         self._agent = agent
-        self._config = agent.config
+        self._config = dealing or agent.config
 
     def _stream(self, purpose: str, *counters: int) -> np.random.Generator:
         return seeding.stream(self._config.seed, self._agent.comm.rank, purpose, *counters)
@@ -24,12 +26,23 @@ class Learner:
     def score(self, batch: Batch, memory: Any, update: int) -> tuple[Array, Any]:
         """`Agent.score`, between the hooks that only training calls."""
         agent = self._agent
-        agent.rng = self._stream("method", update)
         agent.feeder.upload(batch)
-        agent.hooks.before_scoring(agent)
+        self.prepare(update)
         bonus, memory = agent.score(batch, memory, self._stream("scoring", update))
         agent.hooks.after_scoring(agent, batch)
         return bonus, memory
+
+    def prepare(self, update: int) -> None:
+        self._agent.rng = self._stream("method", update)
+        self._agent.hooks.before_scoring(self._agent)
+
+    def take_in(self, batch: Batch, update: int) -> None:
+        """The rest of `score`, for a batch to train on whose bonus is not wanted."""
+        agent = self._agent
+        agent.feeder.upload(batch)
+        kept = agent.model.inputs.kept_for_rollout
+        batch.extras |= agent.evaluate(batch, kept, self._stream("scoring", update))
+        agent.hooks.after_scoring(agent, batch)
 
     def train(
         self,

@@ -3,12 +3,15 @@
 import contextlib
 import functools
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..maths import seeding
+from ..maths.visits import Visits
 from ..reports.journal import Journal
 from ..reports.tally import evaluation_columns
 from ..store.state_files import Frozen
@@ -23,6 +26,9 @@ from .trainer import Trainer, Update
 
 _VIDEO_STEPS = 2000
 
+type Callback = Callable[[dict[str, Any]], object]
+"""Hears each update's row on rank 0, and ends the run by returning False."""
+
 
 class Loop:
     """Rank 0 alone has a journal and writes files.
@@ -31,7 +37,11 @@ class Loop:
         finished_steps: Those of the updates that a stop would keep.
     """
 
-    def __init__(self, plan: Plan, trainer: Trainer, factory: EnvFactory) -> None:
+    def __init__(
+        self, plan: Plan, trainer: Trainer, factory: EnvFactory, callback: Callback | None = None
+    ) -> None:
+        self._callback, self._has_had_enough = callback, False
+        self._visits = Visits(**(plan.state or {}).get("visits", {}))
         self._plan, self._trainer, self._factory = plan, trainer, factory
         self._config, self._comm = plan.config, trainer.agent.comm
         self._journal: Journal | None = None
@@ -52,14 +62,20 @@ class Loop:
         try:
             if self._comm.rank == 0:
                 self._open_journal(notes, cleanup)
-            while self._trainer.timesteps < self._config.num_timesteps:
+            while (
+                self._trainer.timesteps < self._config.num_timesteps and not self._is_called_off()
+            ):
                 self._finish(self._update())
+            self._keeper.save()
             self._comm.all_gather(None)  # No rank may exit, and so end the job, before the save.
         except (Stopped, Exception, SystemExit) as reason:
             return self._end_early(reason)
         finally:
             self._trainer.agent.after_part = lambda: None
         return 0
+
+    def _is_called_off(self) -> bool:
+        return self._callback is not None and self._comm.broadcast(self._has_had_enough)
 
     def _end_early(self, reason: BaseException) -> int:
         try:
@@ -134,7 +150,11 @@ class Loop:
             names.append(f"model_{trainer.timesteps // config.save_freq}")
         if config.save_period and finished:
             names.append("model_last")
-        keeper.keep(Snapshot(values, list(ranks), self._journal.get_state(), owed, names))
+        if update.positions is not None:
+            positions = np.concatenate([each.positions for each in updates]).reshape(-1, 2)
+            self._visits = self._visits.added(positions, trainer.timesteps)
+        logs, visits = self._journal.get_state(), self._visits.get_state()
+        keeper.keep(Snapshot(values, list(ranks), logs, owed, names, visits))
         self.finished_steps = trainer.timesteps
         self._report(self._journal, owed)
         if finished or names or time.monotonic() - keeper.saved_at >= 60 * config.save_minutes:
@@ -142,15 +162,18 @@ class Loop:
 
     def _report(self, journal: Journal, owed: Unreported) -> None:
         """A resume that turns evaluations or videos off is let off those that it owes."""
-        config = self._config
+        config, row = self._config, None
         if owed.columns:
             extra = self._evaluate() if owed.evaluation and config.eval_every else {}
             with writing_to(self._plan.folder):
-                journal.write(owed.columns, owed.episodes, extra)
+                row = journal.write(owed.columns, owed.episodes, extra)
         if owed.video and config.video_every:
             self._keeper.reported(journal.get_state(), replace(owed, columns=[], episodes=[]))
             journal.add_video(self._film(), self._trainer.timesteps)
         self._keeper.reported(journal.get_state(), None)
+        if row and self._callback is not None:
+            answer = self._callback(row)
+            self._has_had_enough = answer is False or answer is np.False_
 
     def _rng(self, purpose: str) -> np.random.Generator:
         counters = [self._trainer.updates, *([self._plan.restarts] if self._plan.restarts else [])]

@@ -91,6 +91,8 @@ class Rollout:
             truncated=np.zeros((size, steps), bool),
             actions=np.zeros((size, steps, *spaces.actions.shape), spaces.actions.dtype),
             rewards=np.zeros((size, steps), np.float32),
+            task_rewards=np.zeros((size, steps), np.float32),
+            positions=np.zeros((size, steps, 2)) if spaces.has_positions else None,
         )
 
     def collect(
@@ -148,6 +150,10 @@ class Rollout:
         ends = batch.starts[rows, t + 1] = envs.terminated[rows] | envs.truncated[rows]
         state.after_step(self._config, envs.rewards[rows], ends)
         batch.rewards[rows, t] = state.previous_rewards[:, 0]
+        if batch.task_rewards is not None:
+            batch.task_rewards[rows, t] = envs.rewards[rows]
+        if batch.positions is not None:
+            batch.positions[rows, t] = envs.positions[rows]
         if depth > 1:
             before = batch.stacks[rows, t]
             batch.stacks[rows, t + 1] = stacks.push(before, newest, ends)

@@ -64,6 +64,7 @@ class Snapshot:
     journal: State
     unreported: Unreported | None
     model_names: list[str]
+    visits: State
 
     @property
     def update(self) -> int:
@@ -122,6 +123,7 @@ class Keeper:
                 "flags": agent.config.flags(),
                 "ranks": snapshot.ranks,
                 "journal": snapshot.journal,
+                "visits": snapshot.visits,
                 "unreported": snapshot.unreported and asdict(snapshot.unreported),
             }
             Checkpoints(self._folder).save(

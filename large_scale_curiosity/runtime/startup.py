@@ -7,6 +7,7 @@ from .. import digests
 from ..config import Config
 from ..envs import kinds
 from ..envs import probe as probing
+from ..envs.identity import function_of
 from ..errors import UsageError, require_extra
 from ..graph.components import bonus_info, check_spaces
 from ..interfaces import SCREEN, VECTOR, Comm
@@ -129,6 +130,7 @@ def _describe(factory: EnvFactory, agent: Agent) -> dict[str, object]:
     return {
         "environment": f"{config.env}, observations {shape}, {spaces.actions}",
         **factory.about,
+        **({"function": function_of(config.factory)} if config.factory else {}),
         "method": f"{method}, features {config.feat_learning}, policy {config.policy}",
         "rewards": _rewards(config),
         **({"privileged": f"the bonus reads {keys}, which the policy never sees"} if keys else {}),

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from tqdm import tqdm
 
 from ..graph.rewards import METHODS
-from ..interfaces import Episode, State, VectorEnv
+from ..interfaces import Array, Episode, State, VectorEnv
 from ..maths import seeding
 from ..maths.schedules import schedule
+from ..reports.terminal import QUIET, Bar
 from ..store.state_files import Frozen
 from .actor import random_policy
 from .advantages import Advantages
@@ -21,10 +21,11 @@ from .rollout import Rollout
 
 @dataclass(frozen=True)
 class Update:
-    """One rank's log columns, and its finished episodes, each with the step that ended it."""
+    """One rank's log columns, its episodes with the steps that ended them, and where it went."""
 
     columns: dict[str, float]
     episodes: list[tuple[int, Episode]]
+    positions: Array | None
 
 
 class Trainer:
@@ -64,7 +65,7 @@ class Trainer:
 
         self.updates += 1
         self.timesteps += self.steps_per_update
-        return Update(self._columns(log), episodes)
+        return Update(self._columns(log), episodes, batch.known_positions())
 
     def _stream(self, purpose: str, *counters: int) -> np.random.Generator:
         return seeding.stream(self._config.seed, self.agent.comm.rank, purpose, *counters)
@@ -100,8 +101,10 @@ class Trainer:
         """Shows the method its random steps, which count for nothing else."""
         agent, rng = self.agent, self._stream("warming up")
         rollouts = math.ceil(agent.hooks.warm_up_steps / self._config.rollout_steps)
-        quiet = True if agent.comm.rank else None  # None: quiet unless on a terminal.
-        for _ in tqdm(range(rollouts), unit="rollout", leave=False, disable=quiet):
+        quiet = (
+            True if agent.comm.rank or QUIET.get() else None
+        )  # None: quiet unless on a terminal.
+        for _ in Bar(range(rollouts), unit="rollout", leave=False, disable=quiet):
             batch, _ = self._rollout.collect(random_policy(self._envs.spaces.actions, rng), rng)
             agent.hooks.warm_up(agent, batch)
         self._envs.begin_episodes()

@@ -94,6 +94,11 @@ class Checkpoints:
         return None
 
     @staticmethod
+    def has_state(prefix: Path) -> bool:
+        """Whether these Saver files are in a whole checkpoint of ours, unlike a kept model."""
+        return prefix.name == PREFIX and not _damage(prefix.parent)
+
+    @staticmethod
     def read(checkpoint: Path) -> State:
         """What a checkpoint holds besides variables, in today's form."""
         state = read_state(checkpoint)

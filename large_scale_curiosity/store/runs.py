@@ -1,40 +1,50 @@
-"""Finds run folders, ours and the 2018 program's, and says which are seeds of one experiment."""
+"""Finds run folders, ours and other programs', and says which are seeds of one experiment."""
 
-import contextlib
-import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ..envs import games, kinds
+from ..envs.names import PYTHON_FACTORY, is_atari
 from ..errors import UsageError
+from ..graph.rewards import METHODS
 from ..maths.schedules import horizon_in_use
 from ..reports.logs import PROGRESS
+from ..reports.progress_reader import monitor_header
 from ..settings.migrations import flags_from_format_1
 from ..settings.resolve import all_options
 from ..settings.yaml_files import ABOUT, is_format_1, read_yaml
-from .folder import CONFIG, label
+from . import titles
+from .folder import CONFIG
 
-_SEED = re.compile(r"(^|[-_ ])(seed[-_ ]?\d+|(s|run)[-_ ]?\d{1,3})$", re.IGNORECASE)
-_NOT_A_SETTING = {"env", "seed", "exp_name", "method", "feat_learning"}
+_SEED = re.compile(r"(^|[-_ ])(seed[-_ ]?\d+|(s|run)[-_ ]?\d{1,3}|(?<=_)\d{1,3})$", re.IGNORECASE)
+_NOT_A_SETTING = {"env", "seed", "exp_name", "method", "feat_learning", "episodic"}
 _PAPER_NAMES = {"SuperMarioBros-Nes": "Mario"}
+_MONITORS = "*monitor.csv"
+_UNKNOWN = "unknown task"
 
 
 @dataclass(frozen=True)
 class Run:
-    """A `progress.csv`, and what it is a run of. Only our own runs have `flags`."""
+    """A log, and what it is a run of. Only our own runs have `flags`.
+
+    Attributes:
+        progress: Its `progress.csv` or, if it has none, the first of its `monitors`.
+        method: For another program's run, the words of its folder's name.
+        frames_per_step: None where there are no frames to count.
+        function: What tells apart the functions that made its environment.
+    """
 
     progress: Path
     game: str
     method: str
-    flags: dict[str, Any]
-
-    @property
-    def frames_per_step(self) -> int | None:
-        return kinds.of_flags(self.flags).frames_per_step
+    frames_per_step: int | None
+    flags: dict[str, Any] = field(default_factory=dict)
+    monitors: Sequence[Path] = ()
+    function: str = ""
 
 
 def find_runs(paths: Sequence[Path], game: str = "") -> list[Run]:
@@ -45,12 +55,9 @@ def find_runs(paths: Sequence[Path], game: str = "") -> list[Run]:
             raise UsageError(f"There is no {path}.")
         found = [path] if path.is_file() else sorted(_logs_under(path))
         if not found:
-            raise UsageError(f"There is no progress.csv in or under {path}.")
+            raise UsageError(f"There is no progress.csv or monitor file in or under {path}.")
         files |= dict.fromkeys(file.resolve() for file in found)
-    runs = [
-        _ours(file) if file.with_name(CONFIG).is_file() else _theirs(file, game) for file in files
-    ]
-    return _tell_apart(runs)
+    return _tell_apart(_tell_functions_apart([_ours(f) or _theirs(f, game) for f in files]))
 
 
 def _logs_under(root: Path) -> Iterator[Path]:
@@ -61,6 +68,8 @@ def _logs_under(root: Path) -> Iterator[Path]:
             subfolders.clear()
         elif PROGRESS in names:
             yield Path(folder, PROGRESS)
+        elif Path(folder).name != "set-aside":
+            yield from sorted(Path(folder).glob(_MONITORS))[:1]
         visited.add(real)
         subfolders.sort()
 
@@ -69,39 +78,53 @@ def _short(env: str) -> str:
     return games.find_game(env) or _PAPER_NAMES.get(env, env)
 
 
-def _ours(progress: Path) -> Run:
-    saved = read_yaml(progress.with_name(CONFIG))
-    flags = saved.get("defaults")
+def _ours(progress: Path) -> Run | None:
+    try:
+        saved = read_yaml(file) if (file := progress.with_name(CONFIG)).is_file() else {}
+    except UsageError:
+        if progress.with_name("checkpoints").is_dir() and progress.with_name(".lock").exists():
+            raise
+        return None  # Other programs have files of that name too.
+    flags, about = saved.get("defaults"), saved.get(ABOUT, {})
     if not isinstance(flags, dict) or "env" not in flags:
-        return _theirs(progress, "")
-    if is_format_1(saved.get(ABOUT, {})):
+        return None
+    if is_format_1(about):
         flags = flags_from_format_1(flags)
-    flags["ranks"] = saved.get(ABOUT, {}).get("ranks", 1)
+    flags["ranks"] = about.get("ranks", 1)
     flags["schedule_steps"] = horizon_in_use(flags)
-    name = " ".join(filter(None, [label(flags), str(flags.get("exp_name") or "")]))
-    env = str(flags["env"])
-    return Run(progress, _short(env) if kinds.of_flags(flags).papers else env, name, flags)
+    own = METHODS.built_in_defaults(str(flags.get("method")))
+    name = " ".join(filter(None, [titles.of_method(flags, own), str(flags.get("exp_name") or "")]))
+    env, kind, function = str(flags["env"]), kinds.of_flags(flags), ""
+    if env == PYTHON_FACTORY:  # Release 0.1.0 recorded only its spaces.
+        env = str(about.get("task", env))
+        function = str(about.get("function", about.get("environment", "").partition(", ")[2]))
+    game, monitors = _short(env) if kind.papers else env, sorted(progress.parent.glob(_MONITORS))
+    return Run(progress, game, name, kind.frames_per_step, flags, monitors, function)
 
 
 def _theirs(progress: Path, game: str) -> Run:
     """The game is in a monitor file or the folder's name, and the rest of that is the method."""
     folder = progress.parent
     name = _SEED.sub("", folder.name).strip("-_ ") or folder.parent.name
-    words = re.split(r"[-_ ]+", name)
+    words, monitors = re.split(r"[-_ ]+", name), sorted(folder.glob(_MONITORS))
     named = [word for word in words if games.find_game(word)]
-    game = _monitored_env(folder) or game or (named[0] if named else "unknown game")
+    recorded = (str(monitor_header(file).get("env_id") or "") for file in monitors)
+    env = next((x for x in recorded if x not in ("", "None")), game or (*named, _UNKNOWN)[0])
+    frames = 4 if is_atari(env) or "mario" in env.lower() else None
     method = "-".join(word for word in words if word not in named)
-    return Run(progress, _short(game), f"{method} (2018 program)" if method else "2018 program", {})
+    return Run(progress, _short(env) if frames else env, method, frames, monitors=monitors)
 
 
-def _monitored_env(folder: Path) -> str:
-    for monitor in folder.glob("*.monitor.csv"):
-        with (
-            monitor.open(errors="replace") as stream,
-            contextlib.suppress(ValueError, AttributeError),
-        ):
-            return str(json.loads(stream.readline().lstrip("#")).get("env_id") or "")
-    return ""
+def _tell_functions_apart(runs: list[Run]) -> list[Run]:
+    functions: dict[str, set[str]] = {}
+    for run in runs:
+        functions.setdefault(run.game, set()).add(run.function)
+    return [
+        replace(run, game=f"{run.game} ({run.function})")
+        if run.function and len(functions[run.game]) > 1
+        else run
+        for run in runs
+    ]
 
 
 def _tell_apart(runs: list[Run]) -> list[Run]:

@@ -4,7 +4,7 @@ import base64
 import json
 import pickle
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,19 +38,19 @@ class Frozen:
 
     def check(self) -> None:
         """Refuses now what a checkpoint could not hold later."""
-        _encode(self, {})
+        encoded(self, {})
 
 
-def _encode(value: Any, arrays: dict[str, Array]) -> Any:
+def encoded(value: Any, arrays: dict[str, Array]) -> Any:
     """JSON has only lists, and dicts with text for keys, so the other types get a tag."""
     if type(value) in _PLAIN:
         return value
 
     def each(items: Any) -> list[Any]:
-        return [_encode(item, arrays) for item in items]
+        return [encoded(item, arrays) for item in items]
 
     if isinstance(value, Frozen):
-        return _encode(value.thaw(), arrays)
+        return encoded(value.thaw(), arrays)
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         arrays[name := str(len(arrays))] = value
         return {"$array": name}
@@ -80,17 +80,22 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
 
 def write_state(folder: Path, state: State) -> None:
     arrays: dict[str, Any] = {}
-    (folder / "state.json").write_text(json.dumps(_encode(state, arrays)))
+    (folder / "state.json").write_text(json.dumps(encoded(state, arrays)))
     np.savez(folder / "state.npz", **arrays)
 
 
 def read_state(folder: Path) -> State:
     with np.load(folder / "state.npz", allow_pickle=False) as arrays:
-        decoders = _DECODERS | {"$array": arrays.__getitem__}
+        return decoded((folder / "state.json").read_bytes(), arrays)
 
-        def decode(mapping: dict[str, Any]) -> Any:
-            tag = next(iter(mapping), None)
-            return decoders[tag](mapping[tag]) if len(mapping) == 1 and tag in decoders else mapping
 
-        state: State = json.loads((folder / "state.json").read_text(), object_hook=decode)
+def decoded(text: bytes, arrays: Mapping[str, Array]) -> State:
+    """The inverse of `encoded` and a trip through JSON."""
+    decoders = _DECODERS | {"$array": arrays.__getitem__}
+
+    def decode(mapping: dict[str, Any]) -> Any:
+        tag = next(iter(mapping), "")
+        return decoders[tag](mapping[tag]) if len(mapping) == 1 and tag in decoders else mapping
+
+    state: State = json.loads(text, object_hook=decode)
     return state

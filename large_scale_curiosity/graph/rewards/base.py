@@ -140,12 +140,14 @@ class Method(Component):
         info: The entries of the environment's `info` that it reads, given the configuration.
         stepwise: Its tensors at a step read that step alone, so segments may be cut or
             shuffled by step. Otherwise losses get whole segments, and rewards whole rollouts.
+        in_order: Its training follows each environment through time, so it takes no replay.
         by_environment: Its options that suit one environment, which `--restore` leaves behind.
         aliases: Its authors' names for general log columns.
     """
 
     info: Callable[[Config], Sequence[str]] = lambda config: ()
     stepwise: bool = False
+    in_order: bool = False
     by_environment: Collection[str] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)
 

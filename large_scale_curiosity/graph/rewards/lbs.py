@@ -105,4 +105,4 @@ def settle(config: Config, given: Collection[str]) -> Config:
     return refuse_features(config, given)
 
 
-BUILT_IN = {"lbs": Method(build, Options, settle=settle, stepwise=True)}
+BUILT_IN = {"lbs": Method(build, Options, settle=settle, stepwise=True, in_order=True)}

@@ -1,0 +1,1 @@
+"""A bonus on its own, for other people's trainers."""
