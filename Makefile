@@ -12,7 +12,7 @@ GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU ' && echo yes)
 PAPER := $(shell echo 'int main() { return !zlibVersion(); }' | \
   $(CXX) -x c++ -include zlib.h - -lz -o /dev/null 2>/dev/null && echo yes)
 
-.PHONY: train install paper extras gpu test test-slow test-cuda lint figures speed
+.PHONY: train install paper extras gpu test test-slow test-cuda test-trainers lint figures speed
 
 train: install
 	$(BIN)/python run.py $(FLAGS)
@@ -41,6 +41,11 @@ test-slow: $(VENV)/.test extras
 test-cuda:
 	$(MAKE) VENV=$(VENV)-cuda gpu $(VENV)-cuda/.test
 	$(VENV)-cuda/bin/pytest -n 2 -m cuda
+
+# Likewise, since PyTorch brings another CUDA's.
+test-trainers:
+	$(MAKE) VENV=$(VENV)-sb3 $(addprefix $(VENV)-sb3/.,sb3 minigrid test)
+	$(VENV)-sb3/bin/pytest -n 2 -m trainers
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

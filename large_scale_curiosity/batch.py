@@ -66,14 +66,14 @@ class Batch:
 
     def _over_time(self) -> dict[str, int]:
         """The fields that are set and run over time, and how far beyond T each goes."""
-        timed = (f for f in fields(self) if f.metadata and getattr(self, f.name) is not None)
-        return {f.name: f.metadata["beyond"] for f in timed}
+        return {name: n for name, n in _BEYOND.items() if getattr(self, name) is not None}
 
     def check(self) -> None:
         """Refuses an array that does not have its declared place in time."""
         arrays = [(name, getattr(self, name), n) for name, n in self._over_time().items()]
+        envs, steps = self.envs, self.steps
         for name, array, beyond in arrays + [(k, v, 0) for k, v in self.extras.items()]:
-            if array.shape[:2] != (wanted := (self.envs, self.steps + beyond)):
+            if array.shape[:2] != (wanted := (envs, steps + beyond)):
                 raise ValueError(f"A batch's {name} must start with {wanted}, not {array.shape}.")
 
     @property
@@ -155,3 +155,6 @@ class Batch:
             "info_tables": tables,
         }
         return cls(**known | others)
+
+
+_BEYOND = {f.name: f.metadata["beyond"] for f in fields(Batch) if f.metadata}

@@ -22,6 +22,8 @@ def push(stacks: Array, newest: Array, starts: Array) -> Array:
 
 def join(stacks: Array, axis: int) -> Array:
     """Makes observations of stacks, whose frames run along `axis`, by joining their last axes."""
+    if stacks.shape[axis] == 1:
+        return stacks.squeeze(axis)
     return np.concatenate(np.moveaxis(stacks, axis, 0), -1)
 
 

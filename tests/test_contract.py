@@ -1,11 +1,14 @@
 """Every entry of every registry trains, repeats, resumes, loads and is filmed."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 
-from large_scale_curiosity import load_agent, train
+from large_scale_curiosity import load_agent, make_bonus, train
 from large_scale_curiosity.cli import main
 from large_scale_curiosity.graph.encoders import ENCODERS
 from large_scale_curiosity.graph.features import FEATURE_SPACES
@@ -20,6 +23,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_statistics", "plu
 BRIEF = {"rnd": {"warm_up_steps": 20}, "patience": {"patience_epochs": 300}}
 SMALL = {"width": 32, "feature_size": 16}
 SMALL_LSTM = {"lstm1_size": 16, "lstm2_size": 8, "aux_input": 1}
+
+
+@pytest.fixture(autouse=True)
+def brief_warm_up(monkeypatch):
+    monkeypatch.setattr("large_scale_curiosity.graph.rewards.lbs.RANDOM_STEPS", 30)
 
 
 def with_method(method):
@@ -107,17 +115,38 @@ def test_each_method_with_every_other_option_at_once(method, tmp_path):
 
 
 @needs_mpich
-@pytest.mark.parametrize("method", METHODS.names())
-def test_methods_on_two_ranks(method, tmp_path):
-    """The final save checks that the ranks' weights are equal."""
-    flags = TOY | with_method(method) | {"logdir": tmp_path, "num_timesteps": 6 * STEPS}
-    helpers.command("train", *helpers.as_flags(flags), launcher=MPICH)
-    assert helpers.checkpoints(tmp_path)[-1].name == "update-00000003"
+def test_methods_on_two_ranks(tmp_path):
+    """Every update checks that the ranks' weights are equal. One launch serves all methods."""
+    size = TOY | {"num_timesteps": 6 * STEPS, "workers": 1}
+    runs = [size | with_method(m) | {"logdir": str(tmp_path / m)} for m in METHODS.names()]
+    script = f"""
+from large_scale_curiosity import train
+from large_scale_curiosity.envs import probe
+probe.RANDOM_STEPS = 300
+for flags in {runs!r}:
+    train(**flags).agent.close()
+"""
+    subprocess.run([*map(str, MPICH), sys.executable, "-c", script], cwd=helpers.ROOT, check=True)
+    for flags in runs:
+        assert helpers.checkpoints(flags["logdir"])[-1].name == "update-00000003"
+
+
+@pytest.mark.parametrize("method", "icm ride noveld e3b ngu re3 lbs ama count".split())
+def test_on_colour_images_with_continuous_actions(method):
+    """The bonus alone, which the other tests show to be the one that trains."""
+    pictures, steering = spaces.Box(0, 255, (16, 16, 3), np.uint8), spaces.Box(-1, 1, (2,))
+    bonus, rng = make_bonus(method, pictures, steering, 2, **SMALL), np.random.default_rng(0)
+    seen = rng.integers(256, size=(2, 5, 16, 16, 3), dtype=np.uint8)
+    steps = seen[:, :-1], rng.random((2, 4, 2)), seen[:, 1:], np.eye(2, 4)
+    assert np.isfinite(list(bonus.update(*steps).values())).all()
+    found = bonus.reward(*steps)
+    assert np.isfinite(found).all() and found.any()
 
 
 @pytest.mark.parametrize(
     "flags",
     [
+        with_method("lbs") | {"episodic": "ellipse"},
         with_method("db") | {"aug": 1, "pixelNoise": 1},
         with_method("rnd") | {"env": "MontezumaRevenge"},
         with_method("audio"),

@@ -21,6 +21,7 @@ MADE_SMALL = {
     "evaluate": ["--episodes", "2", "--max_episode_steps", "25"],
     "video": ["--steps", "5"],
     "plot": [],
+    "explore": ["--steps", "20"],
 }
 
 
@@ -38,6 +39,13 @@ def run_line(line):
         return
     small = ["--num_timesteps", "128"] if "--resume" in words else MADE_SMALL[words[0]]
     small = small + ["--warm_up_steps", "16"] * ("rnd" in words)
+    if words[0] == "reproduce" and words[1] in (
+        "multiroom",
+        "keycorridor",
+        "television",
+        "coverage",
+    ):
+        small = ["--dry_run"]
     if launcher:
         subprocess.run(
             [*map(str, helpers.MPICH), sys.executable, ROOT / "run.py", *words[1:], *small],
@@ -62,6 +70,22 @@ def test_commands(page, tmp_path, monkeypatch):
         elif language == "sh":
             for line in text.replace("\\\n", " ").splitlines():
                 run_line(line)
+
+
+@pytest.mark.slow
+def test_the_notebook_runs_and_shows_its_figures_inline(tmp_path):
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "docs/examples/two_bonuses.ipynb", 4)
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("STEPS = 40_000", "STEPS = 2048").replace(
+            "range(3)", "[0]"
+        )
+    nbclient.execute(notebook, cwd=tmp_path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
+    assert any("100%|" in output.get("text", "") for output in outputs)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

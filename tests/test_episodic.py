@@ -167,9 +167,9 @@ def test_the_ellipse_stays_accurate_over_a_long_episode():
 @pytest.mark.parametrize("seed", range(20))
 def test_nearest_neighbours(seed):
     rng = np.random.default_rng(seed)
-    count, k = rng.choice([1, 2, 7, 60, 900]), rng.integers(1, 12)
+    count, k = rng.choice([1, 2, 7, 60, 900, 900]), rng.integers(1, 12)
     points = (rng.normal(size=(count, 5)) + 1000).astype("f4")[rng.integers(count, size=count)]
-    n = rng.integers(1, count + 1)
+    n = rng.integers(1, count + 1) if seed % 4 else 1
     squares = ((points[-n:, None].astype(float) - points) ** 2).sum(-1)
     own, others = np.arange(count - n, count)[:, None], np.arange(count)
     for function, allowed in ((nearest_earlier, others < own), (nearest_others, others != own)):

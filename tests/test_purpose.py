@@ -12,7 +12,7 @@ from large_scale_curiosity.runtime.learner import Learner
 from large_scale_curiosity.settings.resolve import resolve
 
 from . import reference as ref
-from .helpers import rows
+from .helpers import needs, rows
 
 pytestmark = pytest.mark.slow
 B, T, STATES, WIDTH = 4, 16, 6, 16
@@ -41,24 +41,30 @@ class Room:
 def fresh_agent(method, **sizes):
     """The method alone: it is built, scored and trained with no policy and no environment."""
     flags = {"method": method, "envs_per_process": B, "nsteps_per_seg": T, "nminibatches": 1}
-    config = resolve(flags | sizes, with_env=False)
+    config = resolve(flags | {"episodic": "none"} | sizes, with_env=False)
     return Agent(config, SPACES, cores=1, with_policy=False)
 
 
 def live_in(room, agent, updates):
-    learner = Learner(agent)
+    learner, memory = Learner(agent), agent.hooks.initial_memory(B)
     for number in range(updates):
         batch = room.batch()
-        learner.score(batch, None, number)
+        learner.score(batch, memory, number)
         learner.train(batch, number, lr=3e-4)
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS.names() if name != "none"])
+# These reward change or distance, which need not fade. Their formulas have tests of their own.
+UNFADING = {"none", "count", "e3b", "ride", "re3", "ngu"}
+
+
+@pytest.mark.parametrize("method", sorted(set(METHODS.names()) - UNFADING - {"ama"}))
 def test_the_reward_falls_on_the_familiar_and_stays_high_on_the_new(method):
     agent, home = fresh_agent(method), Room(0)
-    live_in(home, agent, 3)
+    # The surprise of `lbs` first rises, while its posterior learns to tell anything at all.
+    first, later = (40, 120) if method == "lbs" else (3, 40)
+    live_in(home, agent, first)
     early = home.reward(agent)
-    live_in(home, agent, 40)
+    live_in(home, agent, later)
     familiar, new = home.reward(agent), np.mean([Room(seed).reward(agent) for seed in (1, 2, 3)])
     assert familiar < early and new - familiar > 0.5 * abs(familiar)
 
@@ -72,6 +78,23 @@ def test_on_pure_noise_disagreement_dies_away_and_prediction_error_does_not():
         live_in(static, agent, 100)
         kept[method] = static.reward(agent) / first
     assert kept["disagreement"] < 0.2 and kept["prediction"] > 0.7
+
+
+def test_ama_pays_for_the_new_and_not_for_noise():
+    agent, static = fresh_agent("ama", width=64, feature_size=16), Room(0, noisy=True)
+    live_in(static, agent, 150)
+    new = np.mean([Room(seed).reward(agent) for seed in (1, 2, 3)])
+    assert new > 5 * abs(static.reward(agent))
+
+
+@needs("minigrid")
+def test_a_bonus_crosses_rooms_that_plain_ppo_does_not(tmp_path):
+    scores = {}
+    for method in ("noveld", "none"):
+        flags = {"preset": "minigrid", "method": method, "num_timesteps": 2e5, "quiet": True}
+        folder = train("MiniGrid-MultiRoom-N7-S4-v0", logdir=tmp_path / method, **flags).folder
+        scores[method] = float(rows(folder)[-1]["eprew"])
+    assert scores["noveld"] > 0.5 and scores["none"] < 0.05
 
 
 def final_score(folder, env, updates, **flags):

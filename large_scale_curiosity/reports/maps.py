@@ -69,7 +69,9 @@ def draw_visits(task: str, runs: Sequence[Traveller]) -> Figure:
                 if is_grid:
                     axes.set(xticks=[], yticks=[])
                 panels.append(axes)
-        figure.colorbar(image, ax=panels, label="Share of steps", aspect=12 * len(runs))
+        figure.colorbar(
+            image, ax=panels, label="Share of steps", aspect=12 * len(runs), format="%g"
+        )
         axes = figure.add_subplot(places[-1, :], xlabel="Steps", ylabel="Cells visited")
         looks, lines = style.lines_of(run.method for run in runs), {}
         for run, visits in zip(runs, every, strict=True):

@@ -15,7 +15,7 @@ _GAP = 8
 _TRACE_STEPS = 150
 _WIDEST_TILING = 1600
 _PAPER, _INK, _LINE = (24, 24, 28), (225, 225, 225), (255, 170, 40)
-_FONT, _SMALL_FONT = ImageFont.load_default(15), ImageFont.load_default(12)
+_FONT = ImageFont.load_default(15)
 
 
 def _image(picture: Array) -> Image.Image:
@@ -36,7 +36,7 @@ def tile(pictures: Array, step: int, scores: Array) -> Array:
     sheet.paste(grid)
     pen, shrunk = ImageDraw.Draw(sheet), grid.width / (columns * width)
     for corner, score in zip(corners * shrunk + 4, scores, strict=True):
-        pen.text(tuple(corner), f"{score:.4g}", _LINE, _SMALL_FONT, stroke_width=1, stroke_fill=0)
+        pen.text(tuple(corner), f"{score:.4g}", _LINE, _FONT, stroke_width=1, stroke_fill=0)
     pen.text((_GAP, grid.height + 3), f"step {step + 1:,}", _INK, _FONT)
     return np.asarray(sheet)
 
@@ -57,11 +57,11 @@ class Dashboard:
         sheet = Image.new("RGB", (sum(widths) + _GAP * (len(widths) + 1), height), _PAPER)
         pen, left = ImageDraw.Draw(sheet), _GAP
         for (caption, picture), width in zip(panels.items(), widths, strict=True):
-            enlarged = _image(picture).resize((width, _HEIGHT), Image.Resampling.NEAREST)
-            sheet.paste(enlarged, (left, _CAPTION))
+            how = Image.Resampling.NEAREST if len(picture) <= _HEIGHT else Image.Resampling.BOX
+            sheet.paste(_image(picture).resize((width, _HEIGHT), how), (left, _CAPTION))
             pen.text((left, 3), caption, _INK, _FONT)
             left += width + _GAP
-        status = f"step {step + 1:,}    score {score:,.6g}"
+        status = f"step {step + 1:,}    score {round(score, 3):,.10g}"
         pen.text((_GAP, _CAPTION + _HEIGHT + _GAP), status, _INK, _FONT)
         if self._bonuses:
             self._draw_trace(

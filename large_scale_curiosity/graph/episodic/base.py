@@ -53,9 +53,9 @@ class EpisodicHooks(Hooks, abc.ABC):
     def score(self, batch: Batch, reward: Array, memory: list[Any]) -> tuple[Array, list[Any]]:
         (before, after), bonus = self.states(batch), np.zeros((batch.envs, batch.steps))
         with one_thread():
-            for env, starts in enumerate(batch.starts):
-                edges = sorted({0, *starts.nonzero()[0].tolist(), batch.steps})
-                for t, end in itertools.pairwise(edges):
+            for env, starts in enumerate(batch.starts[:, :-1].tolist()):
+                edges = [t for t, is_first in enumerate(starts) if is_first or not t]
+                for t, end in itertools.pairwise([*edges, len(starts)]):
                     if starts[t] or memory[env] is None:
                         memory[env] = self.begin(memory[env], before[env, t])
                     bonus[env, t:end], memory[env] = self.visit(memory[env], after[env, t:end])

@@ -38,13 +38,14 @@ class Ellipse(EpisodicHooks):
 
         With L Lᵀ = I + Φ C⁻¹ Φᵀ, the i-th bonus is L_ii² − 1, and C⁻¹ loses UᵀU for U = L⁻¹ Φ C⁻¹.
         """
-        from scipy.linalg import solve_triangular
+        from scipy.linalg import blas
 
         bonuses = []
-        for phi in np.split(states.astype(float), range(_BLOCK, len(states), _BLOCK)):
+        for start in range(0, len(states), _BLOCK):
+            phi = states[start : start + _BLOCK].astype(float)
             projected = phi @ memory
             lower = np.linalg.cholesky(np.eye(len(phi)) + projected @ phi.T)
-            u = solve_triangular(lower, projected, lower=True, check_finite=False)
+            u = blas.dtrsm(1, lower, projected, lower=True)
             memory = memory - u.T @ u
             bonuses.append(lower.diagonal() ** 2 - 1)
         return np.minimum(np.concatenate(bonuses), self._limit), memory
