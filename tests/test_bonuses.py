@@ -1,5 +1,7 @@
 """The lifelong bonuses of ICM, RIDE, NovelD, NGU, RE3, LBS and AMA, against their formulas."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -198,3 +200,24 @@ def test_ama(kind, treat):
     close(bonus, treat(error - np.exp(v)).mean(-1))
     close(case.losses()["dyn_loss"], (error * np.exp(-v) + 0.1 * v).mean(-1))
     assert case.trained() == {"ama_mean", "ama_variance"}
+
+
+AUTHORS = json.loads((ref.DATA / "authors.json").read_text())
+
+
+def test_lbs_against_its_authors_model():
+    case, record = Case(method="lbs", lbs_beta=0.1), AUTHORS["lbs"]
+    next(iter(case))
+    noise = case.batch.extras["noise/latent"] = np.zeros((B, T, 3))
+    noise[0, :24] = np.reshape(record["noise"], (24, 3))
+    found = case.agent.evaluate(case.batch, case.agent.model.reward.metrics) | case.losses()
+    close(found["lbs_kl"][0, :24], record["bonus"])
+    # Theirs has the Gaussian's constant.
+    close(found["lbs_loss"][0, :24] + 1.5 * np.log(2 * np.pi), record["loss"])
+
+
+def test_ride_against_its_authors_models():
+    case = Case(method="ride", width=256, feature_size=128)
+    next(iter(case))
+    for name, values in case.losses().items():  # They sum over time.
+        close(values.mean(0).sum(), AUTHORS["ride"][name])

@@ -12,7 +12,7 @@ from large_scale_curiosity import UsageError, explore, surprises, train
 from large_scale_curiosity.cli import main
 from large_scale_curiosity.envs.episodes import RecordedEnv
 from large_scale_curiosity.envs.make import EnvSpec
-from large_scale_curiosity.maths.visits import MOST_CELLS, MOST_PERIODS, Visits
+from large_scale_curiosity.maths.visits import MOST_CELLS, MOST_PERIODS, Visits, on_one_grid
 from large_scale_curiosity.settings.resolve import resolve
 from large_scale_curiosity.store.checkpoints import Checkpoints
 
@@ -48,6 +48,11 @@ def test_visits_are_a_histogram_of_bounded_size(seed):
     assert list(found) == [np.sum(np.array([*firsts.values()]) <= step) for step in steps]
 
 
+def test_runs_far_apart_share_a_small_grid():
+    runs = on_one_grid([Visits().added(np.full((3, 2), place), 3) for place in (0.5, 0.7)])
+    assert 30 < np.ptp([run.cells[0, 0] for run in runs]) <= MOST_CELLS + 1
+
+
 def visits_of(folder):
     state = Checkpoints.read(helpers.checkpoints(folder)[-1])
     return Visits(**state["visits"]).settled()
@@ -55,7 +60,7 @@ def visits_of(folder):
 
 class Stairs(Cue):
     def info(self, action):
-        return {"position": np.array([self.steps, -2 * self.steps, 99])}
+        return {"position": np.array([self.steps, -2 * self.steps, 99]), "agent_pos": np.zeros(3)}
 
 
 @pytest.mark.parametrize(
@@ -84,10 +89,11 @@ def test_visits_survive_a_resume_and_are_drawn(tmp_path):
     ("flags", "action", "moves"),
     [
         pytest.param({"env": "MiniGrid-Empty-8x8-v0"}, 2, (1, 0), marks=needs("minigrid")),
+        pytest.param({"env": "envpool:MiniGrid-Empty-8x8-v0"}, 2, (1, 0), marks=needs("envpool")),
         ({"env": "MontezumaRevenge"}, 5, (0, -1)),  # Down the first ladder.
         pytest.param({"env_kind": "maze"}, 1, None, marks=[needs("vizdoom"), pytest.mark.slow]),
     ],
-    ids=["minigrid", "montezuma", "maze"],
+    ids=["minigrid", "envpool", "montezuma", "maze"],
 )
 def test_positions_that_need_no_set_up(flags, action, moves):
     env, path = RecordedEnv(EnvSpec(resolve(flags)), 0, 0), []

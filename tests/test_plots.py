@@ -1,5 +1,6 @@
 """What `plot` computes from logs, ours and other programs', and how it shows that."""
 
+import argparse
 import functools
 import json
 
@@ -85,9 +86,20 @@ def test_a_function_is_known_by_its_code_and_values_but_not_its_seed():
     def holding(g, seed):
         return lambda: gymnasium.make("Pendulum-v1", g=g).reset(seed=seed)
 
+    def reading(flags):
+        return lambda: (flags.size, flags.seed)
+
     others = [lambda: dict(size=1), lambda: dict(size=2), functools.partial(dict, size=2)]  # noqa: C408
+    others += [
+        lambda: range(0, 10),
+        lambda: range(0, 20),
+        holding(np.int64(3), 0),
+        holding(np.int64(4), 0),
+    ]
+    others += [reading(argparse.Namespace(size=size, seed=0)) for size in (1, 2)]
     names = list(map(function_of, [holding(1, 0), holding(2, 0), *others]))
-    assert len(set(names)) == 5 and function_of(holding(1, 5)) == names[0] and "g=1" in names[0]
+    assert function_of(reading(argparse.Namespace(size=2, seed=7))) == names[-1]
+    assert len(set(names)) == 11 and function_of(holding(1, 5)) == names[0] and "g=1" in names[0]
 
 
 @pytest.mark.parametrize(("env", "length"), [("FrozenLake-v1", 5120), ("Pong", 4 * 5120)])
@@ -123,6 +135,27 @@ def test_other_programs_logs_are_read_or_named(tmp_path, capsys):
         "ppo2 (Baselines)": [7],
     }
     assert f"Left out: {tmp_path / 'notes/progress.csv'}" in capsys.readouterr().err
+
+
+def test_other_programs_runs_are_seeds_only_if_their_paths_say_so(tmp_path):
+    folders = "ppo/CartPole-v1_1 ppo/CartPole-v1_2 dqn/CartPole-v1_1 MountainCar-v0/seed0/PPO_1"
+    for (
+        name
+    ) in f"{folders} MountainCar-v0/seed1/PPO_1 PPO-Acrobot-v1_64 PPO-Acrobot-v1_256".split():
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "progress.csv").write_text("timesteps,eprew_recent,epcount\n1,2,\n")
+    found = {
+        (task, method.removesuffix(" (2018 program)")): len(scores)
+        for task, methods in plot(tmp_path).scores.items()
+        for method, scores in methods.items()
+    }
+    assert found == {
+        ("CartPole-v1", "ppo"): 2,
+        ("CartPole-v1", "dqn"): 1,
+        ("MountainCar-v0", "PPO"): 2,
+        ("Acrobot-v1", "PPO-64"): 1,
+        ("Acrobot-v1", "PPO-256"): 1,
+    }
 
 
 @pytest.fixture

@@ -99,6 +99,8 @@ def test_a_count_follows_episodes_from_call_to_call():
         return round(float(bonus.reward([obs], [0], [next_obs], [done])[0]) ** -2)
 
     assert [visits(5, 6), visits(6, 5), visits(5, 6, True), visits(6, 6)] == [1, 2, 2, 2]
+    bonus.reset([])
+    assert visits(6, 6) == 3
     bonus.reset()
     assert visits(5, 6) == 1
 

@@ -1,11 +1,15 @@
 """`add_bonus`, on Gymnasium's environments and batches."""
 
+import copy
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 
-from large_scale_curiosity import UsageError, add_bonus, make_bonus
+from large_scale_curiosity import UsageError, add_bonus, load_bonus, make_bonus, train
+
+from .helpers import needs
 
 
 class Walk(gymnasium.Env):
@@ -33,7 +37,7 @@ VISITS = {"observation": [1, 1, 2, 2, 1], "room": [1, 2, 2, 1, 1]}
 def watch(shaper, monkeypatch):
     """Turns the scaling off, and returns the list of the batches that are trained on."""
     trained = []
-    monkeypatch.setattr(shaper.bonus, "scale", lambda bonus: bonus)
+    monkeypatch.setattr(shaper.bonus, "scale", lambda bonus, learning: bonus)
     monkeypatch.setattr(shaper.bonus, "train", trained.append)
     return trained
 
@@ -99,6 +103,29 @@ def test_it_trains_as_steps_go_by_and_stays_within_its_weight():
     for _ in range(20):
         env.step(env.action_space.sample())
     assert env.shaper.losses["auxloss"] == losses[-1]
+
+
+def test_a_monitor_outside_reports_the_tasks_score():
+    env = gymnasium.wrappers.RecordEpisodeStatistics(add_bonus(Walk(), "count", 1))
+    for _ in range(2):
+        env.reset()
+        *_, (_, reward, _, _, info) = [env.step(0) for _ in range(5)]
+        assert reward > 7 and copy.deepcopy(info)["episode"]["r"] == 35
+
+
+@needs("minigrid")
+def test_a_runs_bonus_gets_its_info_or_says_so(tmp_path):
+    name, flags = "minigrid:MiniGrid-Empty-5x5-v0", {"method": "count", "count_by": "position"}
+    train(name, logdir=tmp_path, envs_per_process=1, num_timesteps=1, **flags)
+    batch = add_bonus(gymnasium.make_vec(name, 1), load_bonus(tmp_path))
+    batch.reset()
+    with pytest.raises(UsageError, match="lacks 'position'"):
+        batch.step([0])
+    env = add_bonus(gymnasium.make(name), load_bonus(tmp_path))
+    env.shaper.training = False
+    env.reset()
+    turn, forward, further = (env.step(action)[1] for action in (6, 2, 2))
+    assert forward == further == pytest.approx(2**0.5 * turn)
 
 
 def test_refusals():

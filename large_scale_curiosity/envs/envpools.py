@@ -95,6 +95,10 @@ class Pooled(Batched):
                 for place, row in enumerate(rows.tolist()):
                     self._first_info[row] = member_info(result[-1], place, self._keys)
 
+    def positions(self) -> Array | None:
+        cells = self._info.get("agent_pos", ())  # MiniGrid's, whose rows run downwards.
+        return None if np.shape(cells) != (self.size, 2) else np.multiply(cells, (1, -1))
+
     def pictures(self) -> Sequence[Array] | None:
         if self.env.render_mode != "rgb_array":
             return None

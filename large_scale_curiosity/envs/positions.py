@@ -22,10 +22,8 @@ def position_of(value: Any) -> Position:
 
 
 def positions_of(info: Mapping[str, Any]) -> Array | None:
-    """`[N, 2]`, from a batch's `info`. EnvPool's MiniGrid has a name of its own."""
-    if "position" not in info:
-        return info["agent_pos"] * (1, -1) if "agent_pos" in info else None
-    if isinstance(values := info["position"], Mapping):
+    """`[N, 2]`, from a batch's `info`."""
+    if (values := info.get("position")) is None or isinstance(values, Mapping):
         return None
     positions = np.array([position_of(value) for value in values])
     positions[~np.asarray(info.get("_position", True), bool)] = NOWHERE

@@ -64,6 +64,9 @@ class RewardScaler:
         sums = discounted_sums(self._sums, rewards, self._gamma)
         self._sums = sums[:, -1]
         self._moments = self._moments.merge(Moments.of(sums.ravel()).over_ranks(self._comm))
+        return self.apply(rewards)
+
+    def apply(self, rewards: Array) -> Array:
         return rewards / np.sqrt(self._moments.variance)
 
     def get_state(self) -> State:

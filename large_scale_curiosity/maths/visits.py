@@ -1,5 +1,6 @@
 """Where an agent has been, and when, in a size that does not grow with the run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -50,10 +51,8 @@ class Visits:
         if not len(points) and not len(rows):
             return replace(self, pending=())
         whole = self.whole & [(axis == np.floor(axis)).all() for axis in points.T]
-        both = np.concatenate([points, np.ldexp(rows[:, _CELL], self.exponents)]).T.copy()
-        low, high = both.min(1), both.max(1)
-        side = np.maximum(high / MOST_CELLS - low / MOST_CELLS, np.ldexp(abs(high), -40) + 1e-18)
-        needed = np.maximum(np.ceil(np.log2(side)).astype(int), np.where(whole, 0, -60))
+        needed = _exponents_for(np.concatenate([points, np.ldexp(self.cells, self.exponents)]))
+        needed = np.maximum(needed, np.where(whole, 0, -60))
         exponents = np.maximum(np.maximum(self.exponents, least_exponents), needed)
         period = self.period
         while self.steps > MOST_PERIODS * period:
@@ -89,6 +88,22 @@ class Visits:
 
     def get_state(self) -> State:
         return dict(vars(self))
+
+
+def on_one_grid(runs: Sequence[Visits]) -> list[Visits]:
+    """Each settled, with cells of one size that suits them all together."""
+    runs = [run.settled() for run in runs]
+    joint = _exponents_for(np.concatenate([np.ldexp(run.cells, run.exponents) for run in runs]))
+    exponents = np.max([joint, *(run.exponents for run in runs)], 0)
+    return [run.settled(exponents) for run in runs]
+
+
+def _exponents_for(points: Array) -> Array:
+    """Those of the smallest cells of which `MOST_CELLS` span these points."""
+    axes = points.T.copy()
+    low, high = axes.min(1), axes.max(1)
+    side = np.maximum(high / MOST_CELLS - low / MOST_CELLS, np.ldexp(abs(high), -40) + 1e-18)
+    return np.asarray(np.ceil(np.log2(side)), int)
 
 
 def _merged(rows: Array) -> Array:

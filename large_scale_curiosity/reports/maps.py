@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from ..interfaces import Array
-from ..maths.visits import Visits
+from ..maths.visits import Visits, on_one_grid
 from . import style
 
 _TIMES = 4
@@ -37,8 +37,8 @@ class Moment:
 
 def draw_visits(task: str, runs: Sequence[Traveller]) -> Figure:
     """A row of heat maps for each run, over their coverage. All share one size of cell."""
-    exponents = np.max([run.visits.settled().exponents for run in runs], 0)
-    every = [run.visits.settled(exponents) for run in runs]
+    every = on_one_grid([run.visits for run in runs])
+    exponents = every[0].exponents
     cells = np.concatenate([visits.cells for visits in every])
     low, high = cells.min(0), cells.max(0) + 1
     (left, bottom), (right, top) = np.ldexp([low, high], exponents)

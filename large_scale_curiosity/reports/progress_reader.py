@@ -76,7 +76,9 @@ class ProgressTable(Table):
         updates = np.searchsorted(np.unique(self.steps), steps)
         if not (by_episodes and name.lower() == SCORE and self.has("epcount") and len(steps)):
             return steps, values, updates, None
-        ended = np.diff(np.interp(steps, *self.series("epcount")), prepend=0)
+        if not len((counts := self.series("epcount"))[0]):
+            return steps, values, updates, None
+        ended = np.diff(np.interp(steps, *counts), prepend=0)
         kept = ended > 0
         return steps[kept], values[kept], updates[kept], ended[kept]
 
@@ -90,13 +92,18 @@ def monitor_header(path: Path) -> dict[str, Any]:
     return {}
 
 
+def _start_of(monitor: Path) -> float:
+    start = monitor_header(monitor).get("t_start")
+    return start if isinstance(start, int | float) else 0
+
+
 def monitor_curve(paths: Sequence[Path], name: str) -> Series | None:
     """Scores or lengths from one run's monitor files, whose episodes are put in order of time."""
     column = {SCORE: "r", "eprew": "r", "eplen": "l"}.get(name.lower())
     found = [np.empty((3, 0))]
     for path in paths if column else ():
         if len(table := Table(path, ["r"])):
-            times = table.column("t") + float(monitor_header(path).get("t_start", 0))
+            times = table.column("t") + _start_of(path)
             found.append(np.array([times, table.column("l"), table.column(str(column))]))
     episodes = np.concatenate(found, 1)
     episodes = episodes[:, np.isfinite(episodes).all(0)]

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,18 @@ from .forms import Forms, naming, shaped
 from .steps import Steps, entries
 
 
+@dataclass
+class _Edge:
+    """What the latest steps leave to the next: which episodes start, and the last `info`."""
+
+    starts: Array
+    info: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def after(cls, steps: Steps) -> _Edge:
+        return cls(steps.ends[:, -1].copy(), {k: v[:, -1] for k, v in steps.next_info.items()})
+
+
 class Bonus:
     """The intrinsic reward of B environments. `make_bonus` and `load_bonus` make one.
 
@@ -49,7 +61,8 @@ class Bonus:
         self._stepwise = all(part.stepwise for part in parts)
         self._in_order = not self._stepwise or any(part.in_order for part in parts)
         self._scaler = RewardScaler(envs, config.gamma, Comm())
-        self._starts, self._last_info = np.ones(envs, bool), dict[str, Array]()
+        self._scored, self._trained = _Edge(np.ones(envs, bool)), _Edge(np.ones(envs, bool))
+        self._given: set[str] = set()
         self._updates, self._seen = 0, Moments(count=0)
         self._built: Agent | None = None
         if all(name in spaces.info for name in self.reads):
@@ -101,7 +114,9 @@ class Bonus:
         Returns:
             float32 `[B, T]`, or `[B]`.
         """
-        steps, leading = self._steps(obs, actions, next_obs, dones, infos, obs_infos, rewards)
+        steps, leading = self._steps(
+            self._scored, obs, actions, next_obs, dones, infos, obs_infos, rewards
+        )
         if leading[0] != self.num_envs:
             raise UsageError(
                 f"obs has {leading[0]} environments, but the bonus follows {self.num_envs}. Pass "
@@ -122,16 +137,22 @@ class Bonus:
         rewards: ArrayLike | None = None,
     ) -> dict[str, float]:
         """Trains on `[B, T, …]` steps or on any `[N, …]` samples. Returns each loss's mean."""
-        steps, _ = self._steps(obs, actions, next_obs, dones, infos, obs_infos, rewards)
+        steps, _ = self._steps(
+            self._trained, obs, actions, next_obs, dones, infos, obs_infos, rewards
+        )
         return self.train(steps)
 
     def reset(self, which: ArrayLike | None = None) -> None:
         """Says that all environments, or those in a mask or a list, were reset with no `dones`."""
         with naming("which"):
-            self._starts[slice(None) if which is None else np.asarray(which)] = True
+            rows = np.arange(self.num_envs) if which is None else np.asarray(which)
+            is_mask = rows.shape == (self.num_envs,) and len(set(rows)) < len(rows)
+            rows = rows.astype(bool if is_mask or rows.dtype == bool else int)
+            self._scored.starts[rows] = self._trained.starts[rows] = True
 
     def _steps(
         self,
+        edge: _Edge,
         obs: Any,
         actions: Any,
         next_obs: Any,
@@ -158,14 +179,14 @@ class Bonus:
                     "false. Environments come first, then time, and a time limit counts as done."
                 )
         is_ours = len(ends) == self.num_envs
-        starts = np.insert(ends[:, :-1], 0, self._starts if is_ours else True, 1)
+        starts = np.insert(ends[:, :-1], 0, edge.starts if is_ours else True, 1)
         steps = Steps(before, taken, after, paid.astype("f4"), starts, ends, np.zeros_like(ends))
         steps.next_info = self.read_infos("infos", infos, leading)
         if obs_infos is not None:
             steps.info = self.read_infos("obs_infos", obs_infos, leading)
         for name, values in steps.next_info.items() if obs_infos is None else ():
-            last = self._last_info.get(name, 0) if is_ours else 0
-            steps.info[name] = np.insert(values[:, :-1], 0, last, 1) * ~steps.starts[..., None]
+            last = edge.info.get(name, 0) if is_ours else 0
+            steps.info[name] = np.where(starts[..., None], 0, np.insert(values[:, :-1], 0, last, 1))
         return steps, leading
 
     def read_infos(self, argument: str, infos: Any, leading: Shape) -> dict[str, Array]:
@@ -178,7 +199,9 @@ class Bonus:
                 if first is not None and name not in self._spaces.info:
                     known = {**self._spaces.info, name: InfoEntry(first.shape)}
                     self._spaces = replace(self._spaces, info=known)
-                if not values or name not in self._spaces.info:
+                if first is not None:
+                    self._given.add(name)
+                if not values or name not in self._given:
                     raise ValueError(f"it lacks {key!r}, which this bonus reads")
                 zeros = np.zeros(self._spaces.info[name].shape, np.float32)
                 if any(value is not None and value.shape != zeros.shape for value in values):
@@ -193,13 +216,12 @@ class Bonus:
         """`reward`, for steps that have been read: `[B, T]`."""
         if steps.ends.shape[1] == 1:
             self.check_single_steps()
-        steps.starts[:, 0] = self._starts
+        steps.starts[:, 0] = self._scored.starts
         batch = steps.batch(self._spaces)
         if not self._updates:
             self._warm_up(batch, steps)
         bonus, self._memory = self.agent.score(batch, self._memory, self._rng)
-        self._starts = steps.ends[:, -1].copy()
-        self._last_info = {name: values[:, -1] for name, values in steps.next_info.items()}
+        self._scored = _Edge.after(steps)
         return bonus
 
     def check_single_steps(self) -> None:
@@ -209,8 +231,8 @@ class Bonus:
                 "alone. Give `reward` whole rollouts, with obs as [B, T, …]."
             )
 
-    def scale(self, bonus: Array) -> Array:
-        return self._scaler(bonus).astype(np.float32)
+    def scale(self, bonus: Array, learning: bool = True) -> Array:
+        return (self._scaler(bonus) if learning else self._scaler.apply(bonus)).astype(np.float32)
 
     def train(self, steps: Steps) -> dict[str, float]:
         """`update`, for steps that have been read."""
@@ -225,6 +247,8 @@ class Bonus:
         learner.take_in(batch, self._updates)
         log = learner.train(batch, self._updates, self.config.lr)
         self._updates += 1
+        if batch.envs == self.num_envs:
+            self._trained = _Edge.after(steps)
         self._prepare()
         return {name: log[f"opt_{name}_mean"] for name in self.agent.model.losses if log}
 
@@ -253,12 +277,17 @@ class Bonus:
         if self.agent.hooks.warm_up_steps:
             self.agent.hooks.warm_up(self.agent, batch)
 
-    def take_over(self, updates: int, method: State | None) -> None:
-        """Goes on from a run whose variables it has, with that run's `state` and `memory`."""
-        self._updates, self._seen = updates, Moments(count=probe.RANDOM_STEPS)
-        if method:
-            self.agent.hooks.set_state(method["state"])
-            self._memory = method.get("memory", self._memory)
+    def take_over(self, run: State | None, same_envs: bool = True) -> None:
+        """Goes on from a run whose variables it has, given its first rank's state if it has one."""
+        config, self._seen = self.config, Moments(count=probe.RANDOM_STEPS)
+        if run is None:
+            return
+        self._updates = run["updates"]
+        if same_envs:
+            self.agent.hooks.set_state(run["method"]["state"])
+            self._memory = run["method"].get("memory", self._memory)
+        if config.num_vf == 2 or (config.int_coeff, config.ext_coeff) == (1, 0):
+            self._take_scaler(run["scaler"])  # Otherwise it scaled more than the bonus.
         self._prepare()
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -270,14 +299,14 @@ class Bonus:
             "forms": self.forms.get_state(),
             "values": agent.session.get_values(),
             "updates": self._updates,
+            "given": self._given,
             "seen": asdict(self._seen),
             "generators": [rng.bit_generator.state for rng in (self._rng, agent.rng)],
             "of_envs": {
                 "state": agent.hooks.get_state(),
                 "memory": self._memory,
                 "scaler": self._scaler.get_state(),
-                "starts": self._starts,
-                "info": self._last_info,
+                "edges": [asdict(self._scored), asdict(self._trained)],
             },
         }
         write_bonus(Path(path).expanduser(), state)
@@ -288,12 +317,15 @@ class Bonus:
         self._updates, self._seen = state["updates"], Moments(**state["seen"])
         for rng, saved in zip((self._rng, agent.rng), state["generators"], strict=True):
             rng.bit_generator.state = saved
-        if len(own["starts"]) == self.num_envs:
+        self._given = state["given"]
+        if state["flags"]["envs_per_process"] == self.num_envs:
             agent.hooks.set_state(own["state"])
-            self._memory, self._starts, self._last_info = own["memory"], own["starts"], own["info"]
-        else:
-            own["scaler"]["sums"] = np.full(self.num_envs, own["scaler"]["sums"].mean())
-        self._scaler.set_state(own["scaler"])
+            self._memory = own["memory"]
+            self._scored, self._trained = (_Edge(**edge) for edge in own["edges"])
+        self._take_scaler(own["scaler"])
+
+    def _take_scaler(self, state: State) -> None:
+        self._scaler.set_state(state | {"sums": np.resize(state["sums"], self.num_envs)})
 
     def close(self) -> None:
         """Frees its graph and threads."""

@@ -138,9 +138,9 @@ def _of_run(saved: SavedAgent, given: Mapping[str, Any], env: Any) -> Bonus:
     elif Checkpoints.has_state(saved.prefix):
         ours = Checkpoints.read(saved.prefix.parent)["ranks"][0]
         is_same = config.envs_per_process == saved.flags["envs_per_process"]
-        bonus.take_over(ours["updates"], ours["method"] if is_same else None)
+        bonus.take_over(ours, is_same)
     else:
-        bonus.take_over(0, None)
+        bonus.take_over(None)
     return bonus
 
 

@@ -3,16 +3,11 @@
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecMonitor, is_vecenv_wrapped
 
 from ..interfaces import Array
 from .shaping import BONUS, TASK, Shaper
-
-
-def monitored(env: Any) -> Any:
-    return env if is_wrapped(env, Monitor) else Monitor(env)
 
 
 class BonusVecEnv(VecEnvWrapper):

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from ..envs import minigrids
 from ..envs.batches import member_info
 from ..errors import UsageError
 from ..interfaces import Array
@@ -46,28 +47,51 @@ def add_bonus(env: Any, bonus: str | Bonus, weight: float = 0.01, **flags: Any) 
     return kind(env, Shaper(bonus, weight, envs))
 
 
+class _LastInfo(dict[str, Any]):
+    """An episode's last `info`, whose `episode` has the task's score whoever writes it.
+
+    Stable-Baselines3 puts a monitor round what it is given, which would count the bonus in.
+    """
+
+    score: float
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        is_score = key == "episode" and isinstance(value, dict) and "r" in value
+        super().__setitem__(key, value | {"r": self.score} if is_score else value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
 class BonusEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gymnasium.Env[Any, Any], shaper: Shaper) -> None:
-        if _SB3 in sys.modules:  # It would put its own outside, and log the bonus as the score.
-            from .vec_env import monitored
-
-            env = monitored(env)
         super().__init__(env)
-        self.shaper = shaper
+        self.shaper, self._score = shaper, 0.0
+
+    def _with_hidden(self, info: dict[str, Any]) -> list[dict[str, Any]]:
+        hidden = {key: minigrids.hidden(self.unwrapped, key) for key in self.shaper.bonus.info_keys}
+        return [hidden | info]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
-        self.shaper.begin(np.ones(1, bool), self.shaper.read_one(obs)[None], [info])
+        self.shaper.begin(
+            np.ones(1, bool), self.shaper.read_one(obs)[None], self._with_hidden(info)
+        )
+        self._score = 0.0
         return obs, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(action)
         seen, reward = self.shaper.read_one(obs)[None], float(np.asarray(reward).item())
-        ends = np.array([[terminated], [truncated]], bool)
-        bonus = float(self.shaper.step([action], seen, [reward], ends[0], ends[1], [info])[0])
-        return obs, reward + bonus, terminated, truncated, info | {TASK: reward, BONUS: bonus}
+        ends, infos = np.array([[terminated], [truncated]], bool), self._with_hidden(info)
+        bonus = float(self.shaper.step([action], seen, [reward], ends[0], ends[1], infos)[0])
+        self._score, info = self._score + reward, info | {TASK: reward, BONUS: bonus}
+        if ends.any():
+            info = _LastInfo(info)
+            info.score = self._score
+        return obs, reward + bonus, terminated, truncated, info
 
 
 class BonusVectorEnv(gymnasium.vector.VectorWrapper):

@@ -1,11 +1,14 @@
 """Finds run folders, ours and other programs', and says which are seeds of one experiment."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import gymnasium
 
 from ..envs import games, kinds
 from ..envs.names import PYTHON_FACTORY, is_atari
@@ -20,7 +23,7 @@ from ..settings.yaml_files import ABOUT, is_format_1, read_yaml
 from . import titles
 from .folder import CONFIG
 
-_SEED = re.compile(r"(^|[-_ ])(seed[-_ ]?\d+|(s|run)[-_ ]?\d{1,3}|(?<=_)\d{1,3})$", re.IGNORECASE)
+_SEED = re.compile(r"(^|[-_ ])(seed[-_ ]?\d+|(s|run)[-_ ]?\d{1,3})$", re.IGNORECASE)
 _NOT_A_SETTING = {"env", "seed", "exp_name", "method", "feat_learning", "episodic"}
 _PAPER_NAMES = {"SuperMarioBros-Nes": "Mario"}
 _MONITORS = "*monitor.csv"
@@ -36,6 +39,7 @@ class Run:
         method: For another program's run, the words of its folder's name.
         frames_per_step: None where there are no frames to count.
         function: What tells apart the functions that made its environment.
+        place: For another program's run, the folders above it, less their seeds.
     """
 
     progress: Path
@@ -45,6 +49,7 @@ class Run:
     flags: dict[str, Any] = field(default_factory=dict)
     monitors: Sequence[Path] = ()
     function: str = ""
+    place: tuple[str, ...] = ()
 
 
 def find_runs(paths: Sequence[Path], game: str = "") -> list[Run]:
@@ -57,7 +62,7 @@ def find_runs(paths: Sequence[Path], game: str = "") -> list[Run]:
         if not found:
             raise UsageError(f"There is no progress.csv or monitor file in or under {path}.")
         files |= dict.fromkeys(file.resolve() for file in found)
-    return _tell_apart(_tell_functions_apart([_ours(f) or _theirs(f, game) for f in files]))
+    return _tell_apart(_tell_sources_apart([_ours(f) or _theirs(f, game) for f in files]))
 
 
 def _logs_under(root: Path) -> Iterator[Path]:
@@ -103,28 +108,49 @@ def _ours(progress: Path) -> Run | None:
 
 
 def _theirs(progress: Path, game: str) -> Run:
-    """The game is in a monitor file or the folder's name, and the rest of that is the method."""
-    folder = progress.parent
-    name = _SEED.sub("", folder.name).strip("-_ ") or folder.parent.name
-    words, monitors = re.split(r"[-_ ]+", name), sorted(folder.glob(_MONITORS))
+    """The game is in a monitor file or a folder's name, and the rest of the name is the method."""
+    folder, monitors = progress.parent, sorted(progress.parent.glob(_MONITORS))
+    names = [name for each in [*reversed(folder.parents), folder] if (name := _unseeded(each))]
+    name, ids = "".join(names[-1:]), _gymnasium_ids(names[-3:])
+    words = re.findall(r"[^-_ ]+", name.replace(ids[0], "") if ids else name)
     named = [word for word in words if games.find_game(word)]
     recorded = (str(monitor_header(file).get("env_id") or "") for file in monitors)
-    env = next((x for x in recorded if x not in ("", "None")), game or (*named, _UNKNOWN)[0])
+    env = next((x for x in recorded if x not in ("", "None")), game or (*ids, *named, _UNKNOWN)[0])
     frames = 4 if is_atari(env) or "mario" in env.lower() else None
     method = "-".join(word for word in words if word not in named)
-    return Run(progress, _short(env) if frames else env, method, frames, monitors=monitors)
+    game = _short(env) if frames else env
+    return Run(progress, game, method, frames, monitors=monitors, place=tuple(names[:-1]))
 
 
-def _tell_functions_apart(runs: list[Run]) -> list[Run]:
+def _unseeded(folder: Path) -> str:
+    """Stable-Baselines3 numbers its runs `_1`, `_2`, …. Another number may be a setting."""
+    stem, _, number = folder.name.rpartition("_")
+    is_counted = number.isdigit() and any(folder.with_name(f"{stem}_{n}").exists() for n in "01")
+    return stem if is_counted else _SEED.sub("", folder.name).strip("-_ ")
+
+
+def _gymnasium_ids(names: Sequence[str]) -> list[str]:
+    """Those in these names, the last name's first. Of `PPO-CartPole-v1` it takes the known end."""
+    ids = [x for name in reversed(names) for x in re.findall(r"[A-Z][A-Za-z0-9-]*-v\d+", name)]
+    return [next((k for k in gymnasium.registry if x.endswith(f"-{k}")), x) for x in ids]
+
+
+def _tell_sources_apart(runs: list[Run]) -> list[Run]:
+    """Different functions make different tasks, and different folders hold different methods."""
     functions: dict[str, set[str]] = {}
+    places: dict[tuple[str, str], set[tuple[str, ...]]] = {}
     for run in runs:
         functions.setdefault(run.game, set()).add(run.function)
-    return [
-        replace(run, game=f"{run.game} ({run.function})")
-        if run.function and len(functions[run.game]) > 1
-        else run
-        for run in runs
-    ]
+        places.setdefault((run.game, run.method), set()).update([] if run.flags else [run.place])
+
+    def renamed(run: Run) -> Run:
+        if run.function and len(functions[run.game]) > 1:
+            return replace(run, game=f"{run.game} ({run.function})")
+        levels = zip(*places[run.game, run.method], strict=False)
+        shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
+        return replace(run, method="/".join(filter(None, [*run.place[shared:], run.method])))
+
+    return list(map(renamed, runs))
 
 
 def _tell_apart(runs: list[Run]) -> list[Run]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 FEATURES = {
-    "none": "Random features",
+    **dict.fromkeys(("none", "rf"), "Random features"),
     "idf": "Inverse dynamics features",
     "vaesph": "VAE features",
     "vaenonsph": "Non-spherical VAE features",
