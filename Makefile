@@ -80,6 +80,7 @@ figures: install
 	$(BIN)/curiosity plot docs/results/small docs/results/bfloat16 tests/data/curves --env Breakout \
 	  --column eprew --last 50 --out docs/images/small-bfloat16.png
 	$(BIN)/curiosity plot docs/results/paper --paper --smooth 0.2 --out docs/images/paper.png
+	$(BIN)/curiosity plot docs/results/mazes --smooth 0.02 --out docs/images/mazes.png
 
 $(VENV)/.base: $(PINS)
 	@command -v $(PYTHON) > /dev/null || { echo "There is no $(PYTHON). TensorFlow needs Python" \

@@ -76,6 +76,9 @@ class Part:
         that ended earlier in it. Rows with fewer of those repeat o′_{T−1}.
         """
         following = self.take(self.batch.next_stacks)
+        if self.length == 1:
+            rows = np.concatenate([self.take(self.batch.stacks), following], 1)
+            return rows, np.ones((len(rows), 1), int)
         ended = self.take(self.batch.ends)
         ended[:, -1] = False
         count = ended.cumsum(1)

@@ -23,8 +23,10 @@ class Moments:
     @classmethod
     def of(cls, samples: Array) -> Self:
         """The moments over the first axis."""
-        mean, variance = samples.mean(0, dtype=np.float64), samples.var(0, dtype=np.float64)
-        return cls(mean, variance, len(samples))
+        count = len(samples)
+        mean = np.add.reduce(samples, 0, np.float64) / count
+        gaps = samples - mean
+        return cls(mean, np.add.reduce(np.square(gaps, out=gaps)) / count, count)
 
     def merge(self, other: Moments) -> Moments:
         """The moments of both sets of samples together (Chan et al., 1979)."""

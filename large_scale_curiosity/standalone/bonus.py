@@ -166,10 +166,10 @@ class Bonus:
         leading = before.shape[: -len(self._spaces.observation)]
         after = self.forms.observations("next_obs", next_obs, leading)
         with naming("dones"):
-            ends = shaped(dones, leading).astype(bool)
+            ends: Array = shaped(dones, leading).astype(bool)
         with naming("rewards"):
             paid = np.zeros(leading) if rewards is None else shaped(rewards, leading)
-        arrays = before, self.forms.read_actions(actions, leading), after, paid, ends
+        arrays: list[Array] = [before, self.forms.read_actions(actions, leading), after, paid, ends]
         before, taken, after, paid, ends = (x if leading[1:] else x[:, None] for x in arrays)
         for t in range(ends.shape[1] - 1):
             differs = (after[:, t] != before[:, t + 1]).reshape(len(ends), -1).any(1)

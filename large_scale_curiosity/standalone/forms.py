@@ -112,7 +112,7 @@ class Forms:
             array = shaped(value, leading + (self.actions.shape or ()))
             array = (array - getattr(self.actions, "start", 0)).reshape(*leading, *ours.shape)
             actions = array.astype(ours.dtype)
-            if ours.counts and ((actions != array) | (array < 0) | (array >= ours.counts)).any():
+            if ours.counts and np.count_nonzero(actions % ours.counts != array):
                 raise ValueError(f"it has values outside {self.actions}")
         return actions
 

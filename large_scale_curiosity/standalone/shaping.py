@@ -103,7 +103,7 @@ class Shaper:
             self._infos = list(map(self._wanted, infos))
         self._obs = next_obs
         # The first steps have next to no deviation to be divided by.
-        scaled = np.clip(bonus.scale(bonus.score(steps) * real[:, None], self.training), -1, 1)
+        scaled = bonus.scale(bonus.score(steps) * real[:, None], self.training).clip(-1, 1)
         if self.training:
             self._keep(steps, real)
         else:

@@ -1,5 +1,6 @@
 """Transitions as other trainers hold them, and the `Batch` that they make."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -46,23 +47,20 @@ class Steps:
 
     def batch(self, spaces: Spaces) -> Batch:
         """Its table has every o_t, then each o′_t that is no later step's o."""
-        envs, steps = self.ends.shape
-        apart = self.ends.copy()
+        apart, depth = self.ends.copy(), spaces.stack
         apart[:, -1] = True
+        rows, next_rows = _rows(apart.tobytes(), len(apart), depth)
 
         def table(before: Array, after: Array) -> Array:
             return np.concatenate([before.reshape(-1, *before.shape[2:]), after[apart]])
 
-        own = np.arange(envs * steps).reshape(envs, steps)
-        following = np.where(apart, own.size + apart.cumsum().reshape(own.shape) - 1, own + 1)
-        frames, depth = table(self.obs, self.next_obs), spaces.stack
+        frames = table(self.obs, self.next_obs)
         if depth > 1:
             frames = stacks.split(frames, depth, 1).reshape(-1, *spaces.frame)
-        slots = np.arange(depth)
         return Batch(
             frames=frames,
-            stacks=depth * np.concatenate([own, following[:, -1:]], 1)[..., None] + slots,
-            next_stacks=depth * following[..., None] + slots,
+            stacks=rows,
+            next_stacks=next_rows,
             starts=np.concatenate([self.starts[:, :1], self.ends], 1),
             terminated=self.ends & ~self.truncated,
             truncated=self.truncated,
@@ -73,6 +71,17 @@ class Steps:
                 for name, after in self.next_info.items()
             },
         )
+
+
+@functools.lru_cache(4)  # Single steps always have the same.
+def _rows(mask: bytes, envs: int, depth: int) -> tuple[Array, Array]:
+    """A batch's `stacks` and `next_stacks`, given the steps whose o′ has rows of its own."""
+    apart = np.frombuffer(mask, bool).reshape(envs, -1)
+    own = np.arange(apart.size).reshape(apart.shape)
+    following = np.where(apart, own.size + apart.cumsum().reshape(own.shape) - 1, own + 1)
+    every = np.concatenate([own, following[:, -1:]], 1)
+    slots = np.arange(depth)
+    return depth * every[..., None] + slots, depth * following[..., None] + slots
 
 
 def entries(infos: Any, name: str, leading: Shape) -> list[Array | None]:

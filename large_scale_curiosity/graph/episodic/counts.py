@@ -48,12 +48,20 @@ class Counts(EpisodicHooks):
         return np.array([first])
 
     def visit(self, memory: Array, states: Array) -> tuple[Array, Array]:
-        old = np.sort(memory)
-        counts = old.searchsorted(states, "right") - old.searchsorted(states)
-        # Sorted, equal states stand together in the order of their visits.
-        order = states.argsort(kind="stable")
-        counts[order] += np.arange(1, len(order) + 1) - states[order].searchsorted(states[order])
+        counts = _visits(memory, states)
         return self._bonus_of(counts), np.concatenate([memory, states])[-self._most :]
+
+
+def _visits(earlier: Array, states: Array) -> Array:
+    """N of each of `states`, in their order."""
+    if len(states) == 1:
+        return np.array([np.count_nonzero(earlier == states) + 1])
+    old = np.sort(earlier)
+    counts = old.searchsorted(states, "right") - old.searchsorted(states)
+    # Sorted, equal states stand together in the order of their visits.
+    order = states.argsort(kind="stable")
+    counts[order] += np.arange(1, len(order) + 1) - states[order].searchsorted(states[order])
+    return np.asarray(counts)
 
 
 def _counting(bonus_of: Callable[[Array], Array]) -> Method:

@@ -38,6 +38,10 @@ class Ellipse(EpisodicHooks):
 
         With L Lᵀ = I + Φ C⁻¹ Φᵀ, the i-th bonus is L_ii² − 1, and C⁻¹ loses UᵀU for U = L⁻¹ Φ C⁻¹.
         """
+        if len(states) == 1:
+            u = memory @ states[0]
+            bonus = float(u @ states[0])
+            return np.array([min(bonus, self._limit)]), memory - u[:, None] * (u / (1 + bonus))
         from scipy.linalg import blas
 
         bonuses = []
