@@ -7,6 +7,10 @@ import pytest
 
 from large_scale_curiosity import UsageError
 from large_scale_curiosity.cli import main
+from large_scale_curiosity.config import PpoConfig, RolloutConfig
+from large_scale_curiosity.graph.rewards import METHODS
+from large_scale_curiosity.interfaces import Actions, Spaces
+from large_scale_curiosity.options import declared
 from large_scale_curiosity.runtime import cuda, devices
 from large_scale_curiosity.settings import synonyms
 from large_scale_curiosity.settings.grids import expand
@@ -288,10 +292,25 @@ def test_synonyms_lead_to_real_flags_and_hide_none(capsys):
     assert "Did you mean --greedy?" in capsys.readouterr().err
 
 
+def test_the_minigrid_preset_is_one_ppo_for_every_method():
+    def settings(method):
+        given = layered(None, ["minigrid"], {"method": method, "env": "CartPole-v1"})
+        return resolve(given, spaces=Spaces((4,), 1, Actions("discrete", (2,)), symbols=True))
+
+    ppo = [*declared(PpoConfig), *declared(RolloutConfig), "ext_coeff", "ext_reward", "policy"]
+    every = [settings(method).flags() for method in METHODS.names()]
+    assert (
+        len({tuple(flags[name] for name in ppo if name != "minibatches_of") for flags in every})
+        == 1
+    )
+    assert settings("e3b").episodic_options.ellipse_limit == 1
+
+
 @pytest.mark.parametrize("name", built_in_presets())
 def test_built_in_presets(name):
-    config = resolve(layered(None, [name], {}), with_env=False)
-    assert config.method == built_in_presets()[name].get("method", "prediction")
+    name, _, method = name.partition("/")  # Such a block comes with its preset and its method.
+    config = resolve(layered(None, [name], {"method": method} if method else {}), with_env=False)
+    assert config.method == built_in_presets()[name].get("method", method or "prediction")
 
 
 def test_grids(write):
