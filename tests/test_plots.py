@@ -120,7 +120,7 @@ def test_other_programs_logs_are_read_or_named(tmp_path, capsys):
         "ppo2/progress.csv": "eplenmean,eprewmean,misc/total_timesteps\n9,7,30\n",
         "ppo2/config.yaml": "!!python/object:a.B {}",
         "a2c/0.monitor.csv": monitor(100, "1,10,1", "8,10,5"),
-        "a2c/1.monitor.csv": monitor(90, "2,10,9"),
+        "a2c/1.monitor.csv": "sep=,\n" + monitor(90, "2,10,9", "nan,5,10"),
         "notes/progress.csv": "day,pages\n1,2\n",
     }
     for name, text in files.items():
@@ -134,6 +134,7 @@ def test_other_programs_logs_are_read_or_named(tmp_path, capsys):
         "ppo (Stable-Baselines3)": [4, 6],
         "ppo2 (Baselines)": [7],
     }
+    assert "CartPole-v1,a2c (monitor files),1,35," in plot(tmp_path / "a2c").table("csv")
     assert f"Left out: {tmp_path / 'notes/progress.csv'}" in capsys.readouterr().err
 
 

@@ -84,11 +84,11 @@ class ProgressTable(Table):
 
 
 def monitor_header(path: Path) -> dict[str, Any]:
-    """The JSON in a monitor file's first line, or nothing."""
+    """The JSON above a monitor file's columns, or nothing."""
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        line = stream.readline(10_000)
+        top = stream.read(10_000)
     with contextlib.suppress(ValueError):
-        return dict(json.JSONDecoder().raw_decode(line[line.index("{") :])[0])
+        return dict(json.JSONDecoder().raw_decode(top[top.index("{") :])[0])
     return {}
 
 
@@ -106,11 +106,11 @@ def monitor_curve(paths: Sequence[Path], name: str) -> Series | None:
             times = table.column("t") + _start_of(path)
             found.append(np.array([times, table.column("l"), table.column(str(column))]))
     episodes = np.concatenate(found, 1)
-    episodes = episodes[:, np.isfinite(episodes).all(0)]
-    if not episodes.size:
+    episodes = episodes[:, np.isfinite(episodes[:2]).all(0)]
+    if not np.isfinite(episodes[2]).any():
         return None
     _, lengths, values = episodes[:, episodes[0].argsort(stable=True)]
-    steps = lengths.cumsum()
+    steps, values = lengths.cumsum()[np.isfinite(values)], values[np.isfinite(values)]
     # Equal stretches of steps stand in for updates.
     stretches = np.ceil(steps / max(steps[-1], 1) * _MOST_POINTS).astype(int) - 1
     updates, firsts, counts = np.unique(stretches, return_index=True, return_counts=True)
