@@ -79,7 +79,7 @@ def test_the_notebook_runs_and_shows_its_figures_inline(tmp_path):
 
     notebook = nbformat.read(ROOT / "docs/examples/two_bonuses.ipynb", 4)
     for cell in notebook.cells:
-        cell.source = cell.source.replace("STEPS = 40_000", "STEPS = 2048").replace(
+        cell.source = cell.source.replace("STEPS = 40_000", "STEPS = 3072").replace(
             "range(3)", "[0]"
         )
     nbclient.execute(notebook, cwd=tmp_path)
