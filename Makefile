@@ -72,13 +72,14 @@ speed: install $(VENV)/.minigrid
 	    --env CartPole-v1 --method none --envs_per_process $$envs $(SMALL) || exit; \
 	done
 
+THEIRS := --label "curves (2018 program)" "The 2018 program"
 figures: install
 	for column in eprew opt_dyn_loss opt_ent rew_mean; do \
 	  $(BIN)/curiosity plot docs/results/small tests/data/curves --env Breakout \
-	    --column $$column --last 50 --out docs/images/small-$$column.png || exit; \
+	    --column $$column --last 50 $(THEIRS) --out docs/images/small-$$column.png || exit; \
 	done
 	$(BIN)/curiosity plot docs/results/small docs/results/bfloat16 tests/data/curves --env Breakout \
-	  --column eprew --last 50 --out docs/images/small-bfloat16.png
+	  --column eprew --last 50 $(THEIRS) --out docs/images/small-bfloat16.png
 	$(BIN)/curiosity plot docs/results/paper --paper --smooth 0.2 --out docs/images/paper.png
 	$(BIN)/curiosity plot docs/results/mazes --smooth 0.02 --out docs/images/mazes.png
 
