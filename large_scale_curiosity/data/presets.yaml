@@ -48,3 +48,4 @@ minigrid:
 # A block `minigrid/METHOD` has what that method needs besides.
 minigrid/none: {int_coeff: 0, num_vf: 1, norm_rew: 0}  # The value of the task alone.
 minigrid/e3b: {ellipse_limit: 1}
+minigrid/ama: {ama_lambda: 0.1, ama_reward: floored}  # As its authors have them on MiniGrid.
