@@ -8,7 +8,7 @@ import numpy as np
 from ..config import EnvConfig
 from ..errors import UsageError
 from ..interfaces import Array
-from . import minigrids
+from . import minigrid_view, minigrids
 from .frame_env import FrameEnv, Step
 from .gym_spaces import adapt_actions, modern
 from .positions import NOWHERE, Position
@@ -35,6 +35,7 @@ class GymEnv(FrameEnv):
         # The old API's wrappers pass any keyword on, so look at the innermost `reset`.
         self._innermost = innermost = self.simulator
         self._is_minigrid = hasattr(innermost, "agent_view_size")
+        minigrid_view.speed_up(innermost)
         parameters = inspect.signature(innermost.reset).parameters
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
         has_old_seeding = callable(getattr(innermost, "seed", None))
