@@ -187,6 +187,13 @@ finally:
     assert "Optimisation:" in output and "With --method db:" in output
 
 
+def test_rnd_standardises_its_advantages_on_small_tasks():
+    small = Spaces((2,), 1, Actions("discrete", (3,)))
+    flags = {"method": "rnd", "env": "MountainCar-v0"}
+    assert resolve(flags, spaces=small).norm_adv
+    assert not resolve(flags | {"norm_adv": 0}, spaces=small).norm_adv
+
+
 def test_each_method_brings_its_defaults():
     def settings(method, *names, **flags):
         found = resolve({"method": method, **flags}).flags()

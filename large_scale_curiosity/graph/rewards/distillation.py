@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...batch import Batch
 from ...config import Config
@@ -104,6 +104,8 @@ def _network(inputs: Inputs, scope: str, frames: Tensor, hidden: Sequence[int] =
 def settle(config: Config, given: Collection[str]) -> Config:
     if config.options.warm_up_steps is None:
         config = config.with_options(warm_up_steps=6400 if config.obs_norm == "paper" else 1)
+    if config.encoder == "mlp" and "norm_adv" not in given:
+        config = replace(config, norm_adv=True)  # Or small tasks' entropy weight drowns the bonus.
     return refuse_features(config, given)
 
 
