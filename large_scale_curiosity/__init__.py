@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .standalone.wrappers import add_bonus
     from .store.run_curves import read_log
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Bonus",
     "RunError",
