@@ -51,7 +51,7 @@ defaults:
   minibatches_of: steps
   nepochs: 4
   shuffle: true
-  norm_adv: false
+  norm_adv: true
   lr: 0.0003
   adam_eps: 1.0e-05
   max_grad_norm: 0.5
@@ -96,7 +96,7 @@ about:
   ranks: 1
   format: 2
   versions:
-    large-scale-curiosity: 0.1.0
+    large-scale-curiosity: 0.2.0
     python: 3.14.8
     tensorflow: 2.22.1
     tensorflow-probability: 0.25.0
