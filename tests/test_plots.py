@@ -193,6 +193,14 @@ def test_the_interquartile_mean_across_tasks_draws_within_each():
     assert across_tasks([np.zeros(2), np.ones(6)])[0] == 0.5
 
 
+def test_the_interquartile_mean_and_its_interval_are_rliables():
+    """From rliable 1.2.0's `get_interval_estimates`, whose own draws move each end by 0.003."""
+    scores = np.random.default_rng(0).lognormal(np.linspace(-1, 1, 6)[:, None], 0.4, (6, 5))
+    mean, *interval = across_tasks(list(scores))
+    assert mean == pytest.approx(1.05152018)
+    assert interval == pytest.approx([0.928, 1.192], abs=0.005)
+
+
 def test_the_figure(study):
     labels = {"NovelD": "Ours", "Acrobot-v1": "Arm"}
     figure = plot(study, study / "f.pdf", title="$T", size=(6, 3), labels=labels).figure
