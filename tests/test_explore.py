@@ -13,6 +13,7 @@ from large_scale_curiosity.cli import main
 from large_scale_curiosity.envs.episodes import RecordedEnv
 from large_scale_curiosity.envs.make import EnvSpec
 from large_scale_curiosity.maths.visits import MOST_CELLS, MOST_PERIODS, Visits, on_one_grid
+from large_scale_curiosity.reports.maps import Traveller, draw_visits
 from large_scale_curiosity.settings.resolve import resolve
 from large_scale_curiosity.store.checkpoints import Checkpoints
 
@@ -83,6 +84,18 @@ def test_visits_survive_a_resume_and_are_drawn(tmp_path):
     assert sum(len(axes.images) for axes in figure.axes) == 8
     left, right, low, high = figure.axes[0].images[0].get_extent()
     assert -0.7 < left < right < -0.3 and -0.02 < low < 0 < high < 0.02
+
+
+@pytest.mark.parametrize("most", [2, 30, 3000])
+def test_the_colour_bar_reads_in_plain_numbers(most):
+    visits = Visits().added(np.array([[0.0, 0.0]] + [[1.0, 1.0]] * most), most + 1).settled()
+    figure = draw_visits("task", [Traveller("PPO", 0, visits)])
+    figure.draw_without_rendering()
+    (bar,) = (axes for axes in figure.axes if axes.get_ylabel() == "Share of steps")
+    labels = [label for label in bar.get_yticklabels(which="both") if label.get_text()]
+    assert 2 <= len(labels) <= 25
+    for label in labels:
+        assert float(label.get_text()) == pytest.approx(label.get_position()[1])
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogFormatter, MaxNLocator
 
 from ..interfaces import Array
 from ..maths.visits import Visits, on_one_grid
@@ -33,6 +33,13 @@ class Moment:
     action: str
     before: Array
     after: Array
+
+
+class _PlainLog(LogFormatter):
+    """Labels the usual ticks of a log scale without TeX, which our figures do not parse."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:g}" if super().__call__(x, pos) else ""
 
 
 def draw_visits(task: str, runs: Sequence[Traveller]) -> Figure:
@@ -69,9 +76,10 @@ def draw_visits(task: str, runs: Sequence[Traveller]) -> Figure:
                 if is_grid:
                     axes.set(xticks=[], yticks=[])
                 panels.append(axes)
-        figure.colorbar(
+        bar = figure.colorbar(
             image, ax=panels, label="Share of steps", aspect=12 * len(runs), format="%g"
         )
+        bar.minorformatter = _PlainLog()
         axes = figure.add_subplot(places[-1, :], xlabel="Steps", ylabel="Cells visited")
         looks, lines = style.lines_of(run.method for run in runs), {}
         for run, visits in zip(runs, every, strict=True):
